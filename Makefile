@@ -22,6 +22,7 @@ bench: .venv/installed-full
 	$(BIN)/python tests/benchmarks/gemm.py --shapes=mlp,lenet,lstm-lm
 	$(BIN)/python tests/benchmarks/training.py
 	$(BIN)/python tests/benchmarks/store.py
+	$(BIN)/python tests/benchmarks/chatty.py
 	$(if $(CK_ENV),$(BIN)/python tests/benchmarks/warm_run.py "$(CK_ENV)",@echo "Set CK_ENV to time ck run")
 
 # Needs an NVIDIA GPU. The first line fails without one, since the tests would only skip.

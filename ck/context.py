@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ck.home import Home
 from ck.plugins import Plugins
@@ -14,6 +14,8 @@ from ck.store.store import Store
 
 if TYPE_CHECKING:
     from ck.actions.dispatch import Call
+
+_T = TypeVar("_T")
 
 
 class Context:
@@ -28,6 +30,13 @@ class Context:
         self.home = Home.from_environment()
         self.reporter = reporter or Reporter()
         self.plugins = Plugins(self.home.cache, self.reporter)
+        self._answers: dict[Hashable, Any] = {}
+
+    def once(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        """The result of ``answer``, which is called only once in a command for each question."""
+        if question not in self._answers:
+            self._answers[question] = answer()
+        return cast("_T", self._answers[question])
 
     @cached_property
     def store(self) -> Store:

@@ -13,10 +13,12 @@ from typing import Any, ClassVar
 from ck import CkError
 from ck_package.env import Env, Origin
 from ck_package.exports import with_exports
+from ck_package.fingerprints import choose_uid
 from ck_package.identity import digest
 from ck_package.placeholders import Placeholders
 from ck_package.recipe import Recipe
-from ck_package.registry import Registry
+from ck_package.registry import FINISHED, Registry
+from ck_package.sources import moving_commits
 from ck_package.steps import Step
 from ck_package.toolchain import Toolchain, with_compiler_variables
 from ck_platform.target import Target
@@ -115,13 +117,14 @@ class Build:
 
     @cached_property
     def uid(self) -> str:
+        """Its identity. A change to a file that it read outside the recipe gives it another."""
         recipe, toolchain = self.recipe, self.deps.toolchain
         values = {**recipe.placeholders.values, CAPABILITIES: self.deps.capabilities}
         options = [recipe.variations, values, recipe.placeholders.variables]
         tools = [toolchain.identity if toolchain else None, self.builder.identity()]
-        return digest(
-            recipe.entry.uid, recipe.stamp, options, self.target.key, self.deps.uids, tools
-        )
+        parts = [recipe.entry.uid, recipe.stamp, options, self.target.key, self.deps.uids, tools]
+        commits = moving_commits(self.registry.context, recipe)
+        return choose_uid(digest(*parts, *commits), self.registry.prefixes, FINISHED)
 
     @property
     def prefix(self) -> Path:

@@ -15,6 +15,7 @@ from ck_package.cross import build_variables, cmake_isolation
 from ck_package.exports import libraries_of
 from ck_package.shims import tool_commands
 from ck_package.steps import Step, processor_count
+from ck_package.tracing import LINK_DEPFILE, link_step, with_depfile
 
 
 class CopyBuilder(Builder):
@@ -56,10 +57,12 @@ class CcBuilder(Builder):
             *build.env.link_flags,
             "-lm",
         ]
+        compiles = [toolchain.compile(s, o, with_depfile(flags, s, o)) for s, o in objects.items()]
+        depfile = build.work / f"{name}-{LINK_DEPFILE}"
         return [
-            Step("compile", [toolchain.compile(*pair, flags) for pair in objects.items()]),
+            Step("compile", compiles),
             Step("archive", [toolchain.archive(objects.values(), Path(f"{stem}.a"))]),
-            Step("link", [toolchain.link_library(objects, Path(f"{stem}.so"), linked)]),
+            link_step(toolchain.link_library, objects, Path(f"{stem}.so"), linked, depfile),
         ]
 
 

@@ -14,6 +14,7 @@ if its recipe has changed or the plan uses another compiler.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -101,11 +102,16 @@ class Candidates:
         found = [
             replace(env, origin=replace(env.origin, variables=detector.settings()))
             for detector in detectors
-            for env in detector.detect(detector.named_by_variables())
+            for env in detector.chosen_by_variables()
             if env.origin
         ]
         for name, value in (item for d in detectors if not found for item in d.settings().items()):
             self._context.store.warn(f"ignoring {name}={value}: it is not a known {need.tags}")
+        cxx, cc = (os.environ.get(name, "").split() for name in ("CXX", "CC"))
+        is_implied = cc and {word for word in cxx if word[0] == "-"}.issubset(cc)
+        if cxx and not is_implied and any("CC" in d.rules.get("variables", ()) for d in detectors):
+            cause = "ck takes the C++ compiler that goes with CC, and the flags in CC"
+            self._context.store.warn(f"ignoring CXX={' '.join(cxx)}: {cause}")
         return found
 
     def _package(self, uid: str) -> Entry | None:
@@ -127,7 +133,10 @@ class Candidates:
         wanted = self._host if need.is_compiler and env.toolchain else target
         # An install for the target's own libc still says which options the user wants.
         keys = (wanted.key, wanted.name) if env.package_uid else (wanted.key,)
-        return env.origin.target in keys and is_intact(env)
+        # A request for a package outlives its files, as when the home is moved.
+        return env.origin.target in keys and bool(
+            is_intact(env) or (env.package_uid and self._package(env.package_uid))
+        )
 
     def _softs_for(self, need: Need, target: Target) -> list[Entry]:
         if not (need.detects and (need.is_compiler or target == self._host)):

@@ -47,7 +47,7 @@ def cmake_isolation(libraries: Iterable[Env]) -> dict[str, str]:
 
 def shared_libraries(envs: Iterable[Env]) -> list[Path]:
     """The shared libraries that packages installed, under each of their names."""
-    folders = [env.library_folder for env in envs if env.package_uid]
+    folders = [folder for env in envs if env.package_uid for folder in env.library_folders]
     patterns = ("*.so", "*.so.*")
     return sorted(path for folder in folders for p in patterns for path in folder.glob(p))
 

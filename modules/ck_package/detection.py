@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import fnmatch
 import glob
 import os
@@ -10,14 +11,17 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from ck import CkError, Context, Entry
 from ck_package.distributions import distribution_files
 from ck_package.env import Env, Origin
 from ck_package.exports import with_exports
 from ck_package.identity import digest
-from ck_package.placeholders import Placeholders
+from ck_package.placeholders import Placeholders, split_flags
 from ck_package.registry import file_stamp
 from ck_package.toolchain import with_compiler_variables
 from ck_platform.process import capture
@@ -25,6 +29,21 @@ from ck_platform.target import Target
 
 PROBE_TIMEOUT_S = 5
 _READ_BYTES = 2**20
+
+
+class _Command(NamedTuple):
+    """A variable's value, which may be a path or a command such as ``ccache clang -m64``."""
+
+    launcher: list[str]
+    tool: Path
+    flags: list[str]
+
+    @classmethod
+    def parse(cls, value: str) -> _Command:
+        words = [value] if shutil.which(value) or os.path.exists(value) else split_flags(value)
+        *launcher, tool = list(takewhile(lambda word: not word.startswith("-"), words)) or [value]
+        flags = words[len(launcher) + 1 :]
+        return cls(launcher, Path(os.path.abspath(shutil.which(tool) or tool)), flags)
 
 
 class Detector:
@@ -47,8 +66,36 @@ class Detector:
     def named_by_variables(self) -> Iterator[Path]:
         """The files that those variables point to, themselves or by their folder."""
         for value in self.settings().values():
-            path = Path(os.path.abspath(shutil.which(value) or value))
+            path = _Command.parse(value).tool
             yield from self._files_in([path, path / "bin"]) if path.is_dir() else [path]
+
+    def chosen_by_variables(self) -> Iterator[Env]:
+        """An env for each of those files, with any launcher and flags that stand around it."""
+        commands = {c.tool: c for c in map(_Command.parse, self.settings().values())}
+        for file in self.named_by_variables():
+            for env in self.detect([file]):
+                launcher, _, flags = commands.get(file) or ((), file, ())
+                if not (launcher or flags):
+                    yield env
+                elif env.toolchain and self._runs_through(launcher, env):
+                    uid, around = (
+                        digest(env.uid, launcher, flags),
+                        {"launcher": launcher, "flags": flags},
+                    )
+                    env = replace(env, uid=uid, customize=env.customize | around)
+                    tools = with_compiler_variables(
+                        self.context, replace(env, variables={}), self.host
+                    )
+                    yield replace(env, variables=env.variables | tools.variables)
+
+    def _runs_through(self, launcher: Sequence[str], env: Env) -> bool:
+        """Whether ``ccache cc`` is still that compiler, as ``zig cc`` is not."""
+        if not launcher:
+            return True
+        arguments = [*launcher[1:], env.full_path, *self.rules.get("version_argv", ())]
+        with contextlib.suppress(CkError):
+            return env.version in _ask(Path(launcher[0]), arguments)
+        return False
 
     def everywhere(self, search_dirs: Sequence[str] = ()) -> Iterator[Path]:
         if "distribution" in self.rules:

@@ -13,11 +13,12 @@ from ck import as_flag, as_list, as_text
 
 _TARGET_TAG = "target-os-"
 _OWN_CUSTOMIZE = ("full_path", "sort", "version")
+_LIBRARY_FOLDERS = ("lib", "lib64", f"lib/{os.uname().machine}-linux-gnu")  # the last is Debian's
 _PREFIX_PATHS = {
     "PATH": ("bin", "python/bin"),
-    "LD_LIBRARY_PATH": ("lib",),
+    "LD_LIBRARY_PATH": _LIBRARY_FOLDERS,
     "PYTHONPATH": ("python",),
-    "PKG_CONFIG_PATH": ("lib/pkgconfig",),
+    "PKG_CONFIG_PATH": tuple(f"{folder}/pkgconfig" for folder in (*_LIBRARY_FOLDERS, "share")),
     "CMAKE_PREFIX_PATH": ("",),
 }
 
@@ -98,8 +99,17 @@ class Env:
 
     @property
     def library_folder(self) -> Path:
-        usual = Path(self.full_path).parent if self.soft_uid else self.path / "lib"
-        return Path(self.customize.get("path_lib") or usual)
+        return self.library_folders[0]
+
+    @property
+    def library_folders(self) -> list[Path]:
+        """Those that hold its libraries, or ``lib`` until it is installed."""
+        if stated := self.customize.get("path_lib"):
+            return [Path(stated)]
+        if self.soft_uid:
+            return [Path(self.full_path).parent]
+        folders = [self.path / name for name in _LIBRARY_FOLDERS]
+        return [folder for folder in folders if any(folder.glob("lib*.*"))] or folders[:1]
 
     def search_paths(self) -> dict[str, list[str]]:
         """Folders to put in front of ``PATH`` and its kin."""

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import os
 import shutil
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from ck import CkError, dump_json, remove_tree, write_atomically
 from ck_package.build import Build
 from ck_package.cross import build_variables, checking_steps
+from ck_package.fingerprints import Fingerprints, changed_since, fingerprints, read_record
 from ck_package.identity import copy_payload
 from ck_package.recipe import recipe_stamp
 from ck_package.registry import FINISHED
 from ck_package.shims import install_shims
 from ck_package.sources import read_sources
 from ck_package.steps import Step, StepRunner, processor_count
+from ck_package.tracing import Tracer, split_loosely
 
 LOG = "ck-build.log"
 
@@ -26,11 +31,17 @@ def install(build: Build) -> bool:
         if made := registry.usable(build.uid):
             build.env.settle(made)
             return False
-        missing = not (build.prefix / FINISHED).exists()
+        earlier, record = registry.envs.get(build.uid), read_record(build.prefix / FINISHED)
+        # Builds embed their prefix, so one that was moved is made again.
+        built_at = record.get("prefix") or (earlier.path if earlier else build.prefix)
+        missing = not record or Path(built_at) != build.prefix
         if missing:
             _build(build)
         else:
             _finish(build)
+        if earlier and earlier.origin and build.env.origin:
+            origin = replace(build.env.origin, requested_at=earlier.origin.requested_at)
+            build.env.settle(replace(build.env, origin=origin))
         registry.register(build.env)
         return missing
 
@@ -67,13 +78,33 @@ def _build(build: Build) -> None:
         log = build.work / LOG
         runner = StepRunner(str(build.recipe), build.sources, log, _variables(build), reporter)
         runner.run(source_steps(build))
-        runner.run([*build_steps(build), Step("check", task=partial(_finish, build))])
+        read = _run_traced(build, runner, build_steps(build))
+        runner.run([Step("check", task=partial(_finish, build))])
         shutil.copyfile(log, build.prefix / LOG)
-        write_atomically(build.prefix / FINISHED, dump_json({"env_data_uid": build.uid}))
+        record = {"env_data_uid": build.uid, "prefix": str(build.prefix), "read": read}
+        write_atomically(build.prefix / FINISHED, dump_json(record))
     except BaseException:
         remove_tree(build.prefix)
         raise
     remove_tree(build.work)
+
+
+def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> Fingerprints:
+    """Run the steps, and return the fingerprints of what they compiled and linked from outside."""
+    if not any(step.commands for step in steps):
+        runner.run(steps)
+        return {}
+    toolchain = build.toolchain if build.deps.toolchain else None
+    started_ns = runner.log.stat().st_ctime_ns
+    tracer = Tracer(toolchain, build.sources, runner.variables, [build.work, build.prefix])
+    words = [word for step in steps for argv in step.commands for word in argv[1:]]
+    for value in build.recipe.placeholders.variables.values():
+        words += split_loosely(value)
+    with tracer.everything(words) as (variables, inputs):
+        replace(runner, variables={**runner.variables, **variables}).run(steps)
+    read = fingerprints(inputs.watched)
+    # Which version of these was compiled is unknown, so the next command builds again.
+    return read | {str(file): ("unknown", "") for file in changed_since(started_ns, inputs.own)}
 
 
 def _variables(build: Build) -> dict[str, str]:
@@ -101,4 +132,9 @@ def _copy_entry(build: Build) -> None:
 
 
 def _finish(build: Build) -> None:
-    build.env.settle(build.builder.finished(build))
+    env = build.builder.finished(build)
+    planned = str(build.prefix / "lib")  # the build may have chosen lib64
+    variables = {
+        n: str(env.library_folder) if v == planned else v for n, v in env.variables.items()
+    }
+    build.env.settle(env if os.path.exists(planned) else replace(env, variables=variables))

@@ -11,14 +11,15 @@ from ck import CkError, write_atomically
 from ck_package.env import Env
 from ck_package.identity import digest
 from ck_package.registry import file_stamp
+from ck_package.versions import VersionRange
 from ck_platform.process import capture
 
 TOOLKIT_TAG = "lang-cuda"
 
 _TRIAL = "#include <cmath>\n__global__ void trial(float *x) { *x = std::sqrt(*x); }\n"
 _TRIAL_TIMEOUT_S = 120
-_OWN_FLAGS = ("-I", "-D", "-U", "-O0", "-O1", "-O2", "-O3", "-std=c++")
-_WITH_VALUE = ("-I", "-D", "-U", "-include", "-isystem")
+_OWN_FLAGS = ("-MD", "-I", "-D", "-U", "-O0", "-O1", "-O2", "-O3", "-std=c++")
+_WITH_VALUE = ("-I", "-D", "-U", "-include", "-isystem", "-MF")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Nvcc:
         code = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers]
         ptx = f"-gencode=arch=compute_{numbers[-1]},code=compute_{numbers[-1]}"
         driver = [self.toolkit.full_path, "-ccbin", str(self.host_compiler), *code, ptx]
+        if "-MF" in flags and self.toolkit.version in VersionRange.between("", "10.1.999"):
+            flags = [flag for flag in flags[: flags.index("-MF")] if flag != "-MD"]  # it has none
         return [*driver, *_translated(flags), "-c", str(source), "-o", str(output)]
 
     def link_flags(self) -> list[str]:

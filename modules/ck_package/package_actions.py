@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, NotFound, TagQuery, action, did_you_mean
-from ck_package.env import Env, Origin, with_dependencies
+from ck_package.env import Env, with_dependencies
+from ck_package.fingerprints import have_one_key
 from ck_package.parameters import declared_options
 from ck_package.plan import PlanItem
 from ck_package.recipe import Recipe, offered_tags
@@ -106,13 +107,9 @@ def remember_request(registry: Registry, env: Env) -> None:
         return
     registry.register(replace(env, origin=replace(env.origin, requested_at=time.time())))
     for other, origin in rivals:
-        if env.package_uid and _supersedes(env.origin, origin):
+        is_outdated = origin.stamp != env.origin.stamp or have_one_key(env.uid, other.uid)
+        if env.package_uid and origin.options == env.origin.options and is_outdated:
             registry.register(replace(other, origin=replace(origin, requested_at=0)))
-
-
-def _supersedes(new: Origin, old: Origin) -> bool:
-    """Whether both are the same request, made before and after the recipe changed."""
-    return new.options == old.options and new.stamp != old.stamp
 
 
 def _package(context: Context, cid: Cid, query: TagQuery) -> Entry:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ck import CkError, locked, remove_tree
 from ck_package.build import Build, Builder
+from ck_package.env import Env
 from ck_package.identity import copy_payload, digest
 from ck_package.sources import download_folders
 from ck_package.steps import Step, StepRunner, base_variables
@@ -30,6 +31,13 @@ class PipBuilder(Builder):
         offline = [f"--find-links={folder.as_uri()}" for folder in carried if folder.is_dir()]
         options = ["--target", str(build.prefix / "python"), *(["--no-index"] if offline else [])]
         return [Step("pip", [[*pip_command(), *options, *offline, *_requirements(build)]])]
+
+    def finished(self, build: Build) -> Env:
+        """Python reads no ``.pth`` files on ``PYTHONPATH``, so a start-up module does."""
+        folder, hook = build.prefix / "python", Path(__file__).with_name("sitecustomize.py.txt")
+        if any(folder.glob("*.pth")) and not (folder / "sitecustomize.py").exists():
+            shutil.copyfile(hook, folder / "sitecustomize.py")
+        return super().finished(build)
 
     def fetch(self, build: Build) -> list[Path]:
         """As wheels, so that the other machine needs nothing to build them with."""

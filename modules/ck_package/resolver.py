@@ -66,6 +66,10 @@ class Resolver:
             known = f"the dependencies are: {', '.join(sorted(self._need_names)) or 'none'}"
             hint = did_you_mean(name, self._need_names) or known
             raise CkError(f"--deps.{name}: there is no such dependency", hint=hint)
+        return self.partial_plan(roots)
+
+    def partial_plan(self, roots: Iterable[Env]) -> Plan:
+        """What it takes to have ``roots``, while other needs may still be unresolved."""
         envs = with_dependencies(roots, self.registry.envs | self._envs)
         return Plan(self.registry, envs, self._builds)
 

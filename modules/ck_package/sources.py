@@ -19,9 +19,10 @@ from ck import (
     remove_tree,
     unpack,
     without_credentials,
+    write_atomically,
 )
 from ck_package.download import Mirror, download
-from ck_package.identity import digest
+from ck_package.identity import digest, file_digest
 from ck_package.recipe import Recipe
 from ck_package.steps import failure
 from ck_platform.process import capture
@@ -30,6 +31,7 @@ CARRIED_DOWNLOADS = ".downloads"
 """A folder in which a repo may carry downloads, for machines without a network."""
 
 _GIT_TIMEOUT_S = 3600
+_ASK_S = 20
 
 
 @dataclass(frozen=True)
@@ -77,32 +79,83 @@ class GitSource(Source):
         return f"{without_credentials(self.url)} at {self.revision}"
 
     def fetch(self, context: Context) -> Path:
-        name = f"git-{digest(without_credentials(self.url), self.revision)}.tar"
-        cache, *carried = (folder / name for folder in download_folders(context))
-        is_fixed = re.fullmatch(r"[0-9a-f]{40,64}", self.revision)  # a branch or tag can move
+        cache, *carried = self._archives(context)
+        commit = self.moving_commit(context)
+        cache = cache.parent / commit / cache.name  # a bundle keeps only the last part
         with locked(cache.with_suffix(".lock")):
-            for file in (cache, *carried) if is_fixed else carried:
+            for file in (*carried, cache) if commit or self._is_fixed else carried:
                 if file.is_file():
                     return file
             with context.reporter.progress(f"Cloning {self}"):
-                self._clone_as_archive(cache)
+                self._clone_as_archive(cache, commit or self.revision)
         return cache
 
     def place(self, context: Context, sources: Path) -> None:
         _unpack_over(self.fetch(context), sources, self.into)
 
-    def _clone_as_archive(self, archive: Path) -> None:
+    def moving_commit(self, context: Context) -> str:
+        """The commit that a branch or tag means now, or nothing if the revision names one."""
+        return "" if self._is_fixed else context.once(self, lambda: self._resolve(context))
+
+    @property
+    def _is_fixed(self) -> bool:
+        return bool(re.fullmatch(r"[0-9a-f]{40,64}", self.revision))
+
+    def _resolve(self, context: Context) -> str:
+        cache, *carried = self._archives(context)
+        for archive in filter(Path.is_file, carried):  # a bundle's copy needs no network
+            return file_digest(archive)
+        last = cache.with_suffix(".commit")
+        try:
+            commit = self._ask_remote()
+        except _Unreachable as error:
+            commit = last.read_text() if last.exists() else ""
+            used = f"; using {commit[:12]}, as last time" if commit else ""
+            context.store.warn(f"cannot tell which commit {self} is now{used}: {error.message}")
+            return commit
+        write_atomically(last, commit.encode())
+        return commit
+
+    def _ask_remote(self) -> str:
+        name, steps = re.findall(r"^(?:origin/)?([^~^]*)(.*)", self.revision)[0]
+        try:
+            listing = _git("ls-remote", "--", self.url, name, f"{name}^{{}}", timeout_s=_ASK_S)
+        except CkError as error:
+            raise _Unreachable(" ".join(error.message.split("\n")[:2][-1].split())) from error
+        refs = {ref: commit for commit, ref in re.findall(r"(?m)^(\w+)\t(\S+)$", listing)}
+        for ref in (name, f"refs/{name}", f"refs/tags/{name}", f"refs/heads/{name}"):
+            if commit := refs.get(f"{ref}^{{}}") or refs.get(ref):
+                return f"{commit}{steps}"
+        if not re.fullmatch(r"(?:.+-g)?[0-9a-fA-F]{4,}", name):  # else a commit, abbreviated
+            raise CkError(f"{without_credentials(self.url)} has no branch or tag {name}")
+        return ""
+
+    def _archives(self, context: Context) -> list[Path]:
+        name = f"git-{digest(without_credentials(self.url), self.revision)}.tar"
+        return [folder / name for folder in download_folders(context)]
+
+    def _clone_as_archive(self, archive: Path, revision: str) -> None:
         clone = archive.with_suffix(".part")
         remove_tree(clone)
         try:
             tree = clone / "tree"
             _git("clone", "--quiet", "--no-checkout", "--", self.url, str(tree))
-            _git("-C", str(tree), "checkout", "--quiet", self.revision, "--")
+            _git("-C", str(tree), "checkout", "--quiet", revision, "--")
             _git("-C", str(tree), "submodule", "update", "--quiet", "--init", "--recursive")
             remove_tree(tree / ".git")
             os.replace(shutil.make_archive(str(clone / "tree"), "tar", clone, "tree"), archive)
         finally:
             remove_tree(clone)
+
+
+class _Unreachable(CkError):
+    """A git remote did not answer."""
+
+
+def moving_commits(context: Context, recipe: Recipe) -> list[str]:
+    """What each branch or tag among a recipe's sources means now."""
+    sources = [source for source in read_sources(recipe) if isinstance(source, GitSource)]
+    return [commit for source in sources if (commit := source.moving_commit(context))]
 
 
 def read_sources(recipe: Recipe) -> list[Source]:
@@ -155,8 +208,9 @@ def _merge(source: Path, target: Path) -> None:
             _merge(child, target / child.name)
 
 
-def _git(*arguments: str) -> None:
+def _git(*arguments: str, timeout_s: float = _GIT_TIMEOUT_S) -> str:
     variables = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
-    outcome, output = capture(["git", *arguments], timeout_s=_GIT_TIMEOUT_S, variables=variables)
+    outcome, output = capture(["git", *arguments], timeout_s=timeout_s, variables=variables)
     if outcome.status:
         raise failure("git", outcome, output.encode())
+    return output

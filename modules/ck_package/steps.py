@@ -20,12 +20,16 @@ _AMBIENT_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "DESTDIR")
 
 @dataclass(frozen=True)
 class Step:
-    """Either ``commands``, which may run side by side, or a ``task`` that ck does itself."""
+    """Either ``commands``, which may run side by side, or a ``task`` that ck does itself.
+
+    ``retry`` is given what a failed command printed, and may return another step to take instead.
+    """
 
     name: str
     commands: Sequence[Sequence[str]] = ()
     task: Callable[[], object] | None = None
     description: str = ""
+    retry: Callable[[str], Step | None] | None = None
 
     def lines(self) -> list[str]:
         return [shlex.join(argv) for argv in self.commands] or [f"{self.name} {self.description}"]
@@ -33,7 +37,9 @@ class Step:
 
 def base_variables() -> dict[str, str]:
     """The environment that a build starts from."""
-    return {name: value for name, value in os.environ.items() if name not in _AMBIENT_FLAGS}
+    inherited = {name: value for name, value in os.environ.items() if name not in _AMBIENT_FLAGS}
+    # In its direct mode, ccache misses a new header that hides an old one.
+    return inherited | {"CCACHE_NODIRECT": "1"}
 
 
 def processor_count() -> int:
@@ -62,6 +68,9 @@ class StepRunner:
             except (CkError, OSError) as error:
                 cause = error.message if isinstance(error, CkError) else str(error)
                 self._write(f"== failed: {cause.splitlines()[0]}\n".encode(errors="replace"))
+                if step.retry and (instead := step.retry(cause)):
+                    self.run([instead])
+                    continue
                 hint = "; ".join(
                     filter(None, [getattr(error, "hint", ""), f"the log is {self.log}"])
                 )

@@ -20,6 +20,10 @@ from ck_platform.target import Target
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
 # Compilers read these, so they belong to a build's identity.
 SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_DRIVER_VARIABLES = (
+    *("GCC_EXEC_PREFIX", "COMPILER_PATH", "LD_RUN_PATH", "CCC_OVERRIDE_OPTIONS"),
+    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,8 @@ class Toolchain:
     def identity(self) -> list[str]:
         seen = () if self.is_cross else SEARCH_VARIABLES
         cuda = self.nvcc.identity if self.nvcc else ()
-        return [self.compiler.uid, *(os.environ.get(name, "") for name in seen), *cuda]
+        driver = [f"{name}={os.environ[name]}" for name in _DRIVER_VARIABLES if name in os.environ]
+        return [self.compiler.uid, *(os.environ.get(name, "") for name in seen), *cuda, *driver]
 
     def preparation(self) -> list[Step]:
         """Steps that come before a package's own."""
@@ -78,7 +83,7 @@ class Toolchain:
         return ["-static"] if static else []
 
     def cc(self) -> list[str]:
-        return [self.compiler.full_path]
+        return self._as_invoked(self.compiler.full_path)
 
     def cxx(self) -> list[str]:
         raise NotImplementedError
@@ -113,9 +118,8 @@ class Toolchain:
         """Flags that link ``deps``, which come each after its own dependencies."""
         flags = []
         for env in reversed(deps):
-            if env.libraries:
+            for folder in map(str, env.library_folders if env.libraries else ()):
                 # -Xlinker, because -Wl would split a folder's name at its commas.
-                folder = str(env.library_folder)
                 rpath = ["-Xlinker", "-rpath", "-Xlinker", folder]
                 flags += [f"-L{folder}", *(rpath if self.target.key == self.host.key else [])]
             flags += [*(f"-l{name}" for name in env.libraries), *env.link_flags]
@@ -139,6 +143,11 @@ class Toolchain:
         version = {"CK_COMPILER_VERSION": self.compiler.version}
         return flag_variables(self.name, self.target) | tool_variables(tools) | version
 
+    def _as_invoked(self, driver: str, is_cxx: bool = False) -> list[str]:
+        """A driver between the launcher and the flags that ``CC="ccache gcc -m64"`` gives it."""
+        launcher, flags = (self.compiler.customize.get(key, ()) for key in ("launcher", "flags"))
+        return [*launcher, driver, *(f for f in flags if not (is_cxx and f.startswith("-std=")))]
+
     def _require_nvcc(self, source: Path) -> Nvcc:
         if self.nvcc is None:
             hint = 'depend on {"tags": "compiler,lang-cuda", "force_target_as_host": true}'
@@ -156,14 +165,14 @@ class Gcc(Toolchain):
         """``g++-12`` beside ``gcc-12``, and ``c++`` beside ``cc``."""
         path = Path(self.compiler.full_path)
         name = path.name.replace("gcc", "g++") if "gcc" in path.name else "c++"
-        return [str(path.with_name(name))]
+        return self._as_invoked(str(path.with_name(name)), is_cxx=True)
 
 
 class Clang(Toolchain):
     name = "clang"
 
     def cxx(self) -> list[str]:
-        return [*self.cc(), "--driver-mode=g++"]
+        return [*self._as_invoked(self.compiler.full_path, is_cxx=True), "--driver-mode=g++"]
 
 
 def toolchain_for(context: Context, compiler: Env, host: Target, target: Target) -> Toolchain:

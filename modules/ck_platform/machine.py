@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import resource
 import shlex
 import shutil
 from abc import ABC, abstractmethod
@@ -12,12 +14,16 @@ from pathlib import Path
 
 from ck import CkError, write_atomically
 from ck_platform.facts import Facts, script
-from ck_platform.process import Outcome, Sink, capture, run_process
+from ck_platform.process import Outcome, capture, run_process
 from ck_platform.target import Target
 
 RUN_FOLDER = "run/work"
 """The label of a job's working folder."""
 
+BASH_AS_SH = ["bash", "-p", "+B", "-O", "xpg_echo"]
+"""With dash's ``echo``, and no brace expansion or start-up file."""
+
+_SPARE_BYTES = 2**16
 _QEMU_NAMES = {"armv7a": "arm", "i686": "i386"}
 _DESCRIBE_TIMEOUT_S = 30
 
@@ -31,7 +37,7 @@ class Job:
 
     ``folder`` is on this host: it holds the ``inputs``, and receives the outputs. ``cargo`` lists
     the other files that the command needs, under each folder's label. ``search_paths`` go in front
-    of the machine's own.
+    of the machine's own. A job that ``is_watched`` shows the start of its output while it runs.
     """
 
     argv: Sequence[str]
@@ -41,6 +47,7 @@ class Job:
     search_paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
     inputs: Files = field(default_factory=dict)
     cargo: Mapping[str, Files] = field(default_factory=dict)
+    is_watched: bool = False
 
 
 class Machine(ABC):
@@ -61,8 +68,19 @@ class Machine(ABC):
         """All that can be read of it now, clocks and temperatures included."""
 
     @abstractmethod
-    def run(self, job: Job, stdout: Sink, stderr: Sink) -> Outcome:
-        """Run a job to its end. A time-out or an exception ends all that it started."""
+    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
+        """Run a job to its end, appending its streams to two files, or both to one.
+
+        The job writes to files, so that no reader can hold it up. A time-out or an exception ends
+        all that it started.
+        """
+
+    @property
+    def pipeline_shell(self) -> list[str]:
+        """A shell that runs ``sh`` text and has ``PIPESTATUS``, or nothing if there is none."""
+        if os.path.realpath(shutil.which("sh") or "").endswith("bash"):
+            return ["sh"]
+        return BASH_AS_SH if shutil.which("bash") else []
 
     def close(self) -> None:  # noqa: B027
         """Let go of any connection."""
@@ -75,16 +93,31 @@ class Host(Machine):
         text = script("identify") + script("describe")
         return Facts.parse(capture(["sh", "-c", text], timeout_s=_DESCRIBE_TIMEOUT_S)[1])
 
-    def run(self, job: Job, stdout: Sink, stderr: Sink) -> Outcome:
+    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
         variables = {**os.environ, **job.variables}
-        return run_process(
-            job.argv,
-            stdout,
-            stderr,
-            folder=job.folder,
-            variables=variables,
-            timeout_s=job.timeout_s,
-        )
+        with stdout.open("ab") as out, stderr.open("ab") as err:
+            outcome = run_process(
+                job.argv, out, err, folder=job.folder, variables=variables, timeout_s=job.timeout_s
+            )
+        _check_room(job.folder, stdout, stderr)
+        return outcome
+
+
+def _check_room(folder: Path, *streams: Path) -> None:
+    """Few programs notice a write that fails, so a run that ends with no room left has failed."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    is_limited = limit != resource.RLIM_INFINITY
+    if is_limited and any(file.stat().st_size >= limit for file in streams if file.exists()):
+        raise CkError(f"the output was cut short at {limit:,} bytes", hint="raise ulimit -f")
+    probe = folder / ".ck-room"
+    try:
+        probe.write_bytes(os.urandom(min(_SPARE_BYTES, limit) if is_limited else _SPARE_BYTES))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            message = f"{error.strerror} for {folder}, so the output may be cut short"
+            raise CkError(message, hint="ck gc deletes old runs") from error
+    finally:
+        probe.unlink(missing_ok=True)
 
 
 class Emulator(Host):
@@ -104,7 +137,7 @@ class Emulator(Host):
         self._scripts[path] = f'#!/bin/sh\nexec {shlex.join([self.qemu, binary])} "$@"\n'
         return str(path)
 
-    def run(self, job: Job, stdout: Sink, stderr: Sink) -> Outcome:
+    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
         for path, text in self._scripts.items():
             if not os.access(path, os.X_OK) or path.read_bytes() != os.fsencode(text):
                 write_atomically(path, os.fsencode(text), executable=True)

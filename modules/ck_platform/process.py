@@ -20,10 +20,18 @@ from ck import CkError
 from ck_platform import process_tree
 
 Sink = Callable[[bytes], object]
+Output = Sink | IO[bytes]
+"""Where a stream goes: through a pipe to a sink, or straight to an open file."""
 
 _CHUNK_BYTES = 2**16
 _PIPE_CHUNKS = 16  # no pipe holds more, so anything further comes from a stray writer
 _CANCEL_POLL_S = 0.1
+# A git hook's children inherit these, and any git among them would work on the user's repository.
+_GIT_PLACE = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX", "GIT_CONFIG"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+    *("GIT_IMPLICIT_WORK_TREE", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE", "GIT_NAMESPACE"),
+)
 # Reads a process group. If the pipe then closes, ck is dead: it ends the group, then the strays.
 _WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; exec "$@"; }'
 
@@ -44,8 +52,8 @@ class Outcome:
 
 def run_process(
     argv: Sequence[str],
-    stdout: Sink,
-    stderr: Sink,
+    stdout: Output,
+    stderr: Output,
     *,
     folder: Path | None = None,
     variables: Mapping[str, str] | None = None,
@@ -53,18 +61,22 @@ def run_process(
     stdin: IO[bytes] | None = None,
     cancelled: threading.Event | None = None,
 ) -> Outcome:
-    """Run ``argv``, passing its output to the sinks as it comes. Input is empty by default.
+    """Run ``argv``, passing on its output as it comes. Input is empty by default.
 
     ``variables`` is the whole environment, or ``None`` for ck's own. Another thread can end
     the command by setting ``cancelled``, which counts as a time-out.
     """
     token = os.urandom(8).hex()
-    environment = dict(os.environ if variables is None else variables)
+    environment = {
+        name: value
+        for name, value in (os.environ if variables is None else variables).items()
+        if name not in _GIT_PLACE or value != os.environ.get(name)
+    }
     tokens = f"{os.environ.get(process_tree.VARIABLE, '')} {token}"  # ck may run under ck
     environment[process_tree.VARIABLE] = tokens.strip()
     with _watchdog(token) as watch:
         started = time.perf_counter()
-        with _start(argv, folder, environment, stdin) as process:
+        with _start(argv, folder, environment, stdin, stdout, stderr) as process:
             ended = None
             try:
                 watch(process.pid)
@@ -79,18 +91,27 @@ def run_process(
 
 
 def capture(
-    argv: Sequence[str], *, timeout_s: float, variables: Mapping[str, str] | None = None
+    argv: Sequence[str],
+    *,
+    timeout_s: float,
+    variables: Mapping[str, str] | None = None,
+    folder: Path | None = None,
 ) -> tuple[Outcome, str]:
     """Run a short command and return its two streams as one text."""
     output = bytearray()
     outcome = run_process(
-        argv, output.extend, output.extend, variables=variables, timeout_s=timeout_s
+        argv, output.extend, output.extend, folder=folder, variables=variables, timeout_s=timeout_s
     )
     return outcome, output.decode(errors="replace")
 
 
 def _start(
-    argv: Sequence[str], folder: Path | None, environment: dict[str, str], stdin: IO[bytes] | None
+    argv: Sequence[str],
+    folder: Path | None,
+    environment: dict[str, str],
+    stdin: IO[bytes] | None,
+    stdout: Output,
+    stderr: Output,
 ) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
@@ -98,8 +119,8 @@ def _start(
             cwd=folder,
             env=environment,
             stdin=stdin or subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stdout=subprocess.PIPE if callable(stdout) else stdout,
+            stderr=subprocess.PIPE if callable(stderr) else stderr,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -149,13 +170,12 @@ def _signal_group(group: int, number: int) -> None:
 
 def _relay(
     process: subprocess.Popen[bytes],
-    stdout: Sink,
-    stderr: Sink,
+    stdout: Output,
+    stderr: Output,
     timeout_s: float | None,
     cancelled: threading.Event | None,
 ) -> float | None:
     """Copy output until the process ends, and return when that was: ``None`` on a time-out."""
-    assert process.stdout and process.stderr
     deadline = math.inf if timeout_s is None else time.monotonic() + timeout_s
     ended: list[float] = []
     wake, waker = os.pipe()
@@ -167,8 +187,9 @@ def _relay(
 
     threading.Thread(target=wait, daemon=True).start()
     with selectors.DefaultSelector() as selector, open(wake, "rb") as wake_file:
-        selector.register(process.stdout, selectors.EVENT_READ, stdout)
-        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):
+            if pipe:
+                selector.register(pipe, selectors.EVENT_READ, sink)
         selector.register(wake_file, selectors.EVENT_READ)
         while not ended:
             if time.monotonic() >= deadline or (cancelled and cancelled.is_set()):

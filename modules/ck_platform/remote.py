@@ -6,6 +6,7 @@ import contextlib
 import os
 import posixpath
 import shlex
+import shutil
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,7 +16,7 @@ from shlex import quote
 from ck import CkError, Reporter
 from ck_platform.connection import Connection, functions
 from ck_platform.facts import Facts, script
-from ck_platform.machine import RUN_FOLDER, Files, Job, Machine
+from ck_platform.machine import BASH_AS_SH, RUN_FOLDER, Files, Job, Machine
 from ck_platform.mirror import mirror
 from ck_platform.process import Outcome, Sink
 from ck_platform.transport import ConnectionLost, Transport
@@ -24,6 +25,8 @@ _INPUTS = "inputs"
 _WORK = f'"$root/{RUN_FOLDER}"'
 # These lie beside the working folder, out of the program's way.
 _REPORT, _STDOUT, _STDERR = "report", "stdout", "stderr"
+_ROOM = "room"  # written last, and so empty if the disk is full
+_LIVE_LIMIT = "bs=512 count=2000"  # sending more while the program runs could slow it
 # Two clocks, the better first: an old phone has only the second, which counts hundredths.
 _CLOCK = "echo ${EPOCHREALTIME:-$(date +%s.%N 2>/dev/null)}x $(cat /proc/uptime 2>/dev/null)"
 
@@ -53,21 +56,27 @@ class Remote(Machine):
     def close(self) -> None:
         self.transport.close()
 
-    def run(self, job: Job, stdout: Sink, stderr: Sink) -> Outcome:
+    @property
+    def pipeline_shell(self) -> list[str]:
+        return {"sh": ["sh"], "bash": BASH_AS_SH}.get(self.facts.first("pipeline_shell"), [])
+
+    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
         token, inputs = os.urandom(8).hex(), job.inputs
         cargo = {
             f"{self._root}/{label}": files
             for label, files in {**job.cargo, _INPUTS: inputs}.items()
         }
-        # Where the streams would be merged and their line endings changed, files stand in for them.
-        is_live = not self.facts.first("merged_streams")
-        start = functions(self._root, token)
+        # Old adb would merge the streams and change their line endings.
+        is_live = job.is_watched and not self.facts.first("merged_streams")
+        start, streams = functions(self._root, token), {_STDOUT: stdout, _STDERR: stderr}
         with self._connection.holding(self._root, token, self._reporter) as is_held:
             completion = mirror(self._connection, cargo, self._reporter)
             self._connection.ask("\n".join([start, completion, *self._set_up(inputs)]))
-            text = "\n".join([start, *self._job_script(job, is_live)])
-            sinks = (stdout, stderr) if is_live else (_discard, _discard)
-            outcome = self.transport.shell(text, *sinks, job.timeout_s)
+            text = "\n".join([start, *self._job_script(job, is_live, stdout == stderr)])
+            with stdout.open("ab", 0) as out, stderr.open("ab", 0) as err:
+                sizes = {stdout: out.tell(), stderr: err.tell()}
+                sinks: tuple[Sink, Sink] = (out.write, err.write) if is_live else (_discard,) * 2
+                outcome = self.transport.shell(text, *sinks, job.timeout_s)
             # Even if the machine answers again, the program's status is now that of the break.
             if not is_held() or (outcome.status and not outcome.timed_out):
                 raise self._lost("it was cut while the program ran")
@@ -75,7 +84,7 @@ class Remote(Machine):
                 if dropped := self._connection.ask("\n".join([start, *self._wind_up(inputs)])):
                     names = ", ".join(dropped.splitlines())
                     self._reporter.warn(f"links and special files are not pulled: {names}")
-                report = self._bring_back(job.folder, stdout, stderr)
+                report = self._bring_back(job.folder, streams, sizes)
             except ConnectionLost as error:
                 raise self._lost(error.message) from error
         if outcome.timed_out:
@@ -104,17 +113,22 @@ class Remote(Machine):
             if os.access(file, os.X_OK):
                 yield f"chmod 755 ./{quote(name)}"
 
-    def _job_script(self, job: Job, is_live: bool) -> Iterator[str]:
+    def _job_script(self, job: Job, is_live: bool, is_merged: bool) -> Iterator[str]:
         yield f'cd {_WORK} || exit; echo $token $$ > "$root/group"'
         yield "trap : INT TERM"  # a program may signal its whole group
+        yield f": > ../{_STDOUT}; : > ../{_STDERR}"
+        for name, descriptor in ((_STDOUT, 1), (_STDERR, 2)) if is_live else ():
+            follow = f"CK_REMOTE_RUN=$token tail -c +1 -f ../{name} | dd {_LIVE_LIMIT}"
+            yield f"{{ {follow}; }} >&{descriptor} 2>/dev/null &"
         yield f"{_CLOCK} > ../{_REPORT}\n(\nexport CK_REMOTE_RUN=$token"
         for name, folders in job.search_paths.items():
             yield f'export {name}={quote(":".join(folders))}"${{{name}:+:${name}}}"'
         for name, value in job.variables.items():
             yield f"export {quote(name)}={quote(value)}"
         yield f"exec {shlex.join(job.argv)}"
-        yield ")" if is_live else f") > ../{_STDOUT} 2> ../{_STDERR}"
+        yield f") >> ../{_STDOUT} 2>> ../{_STDOUT if is_merged else _STDERR}"
         yield f"{{ echo $?; {_CLOCK}; }} >> ../{_REPORT}"
+        yield f"echo $token > ../{_ROOM}"
         yield 'rm -f "$root/group"; ck_stop; exit 0'
 
     def _wind_up(self, inputs: Files) -> Iterator[str]:
@@ -123,15 +137,24 @@ class Remote(Machine):
         for name in map(quote, inputs):  # by its output, as an old cmp's status says nothing
             yield f'[ -n "$(cmp ./{name} ../../{_INPUTS}/{name} 2>&1)" ] || rm ./{name}'
 
-    def _bring_back(self, folder: Path, stdout: Sink, stderr: Sink) -> list[str]:
-        """Move the outputs into ``folder``, and return the report's lines: clock, status, clock."""
+    def _bring_back(
+        self, folder: Path, streams: dict[str, Path], sizes: dict[Path, int]
+    ) -> list[str]:
+        """Move the outputs into ``folder``, and return the report's lines: clock, status, clock.
+
+        Each stream replaces whatever has been added to its file beyond its former size.
+        """
         with tempfile.TemporaryDirectory(dir=folder, prefix=".ck-pull-") as scratch:
             pulled = Path(scratch) / "files"
             self.transport.pull(f"{self._root}/run", pulled)
-            for name, sink in ((_STDOUT, stdout), (_STDERR, stderr)):
-                with contextlib.suppress(FileNotFoundError), (pulled / name).open("rb") as stream:
-                    while chunk := stream.read(2**16):
-                        sink(chunk)
+            for name, file in streams.items():
+                if file in sizes and (pulled / name).exists():
+                    with (pulled / name).open("rb") as whole, file.open("r+b") as local:
+                        local.seek(sizes.pop(file))
+                        shutil.copyfileobj(whole, local)
+                        local.truncate()
+            if (pulled / _ROOM).exists() and not (pulled / _ROOM).stat().st_size:
+                raise CkError(f"the disk of {self.name} is full, so the output may be cut short")
             for path in sorted((pulled / "work").rglob("*")):
                 target = folder / path.relative_to(pulled / "work")
                 if path.is_dir():

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, Context, Curve, Table, action, read_document
+from ck import Cid, CkError, Context, Curve, Table, action, read_document
 from ck_package.parameters import declared_options
 from ck_package.plan import PlanItem
 from ck_package.resolver import Resolver, Scope
@@ -124,9 +124,11 @@ def run(
         ck run program:train-bench --model=lenet --steps=20
     """
     program = Program.choose(context, cid, options.params)
-    options = program.options_for_run(context, options)
+    given, options = options.compiler_options, program.options_for_run(context, options)
     with machine_for(context, *place) as (machine, target):
         launch = Launch.planned(context, program, options, machine, target)
+        if given and not launch.run.invocation.compilation:
+            raise CkError(f"this command compiles nothing, so --{given[0]} would change nothing")
         if clean and not dry_run and (compilation := launch.run.invocation.compilation):
             compilation.discard()
         return _carry_out(launch, dry_run)

@@ -97,7 +97,9 @@ def needs(
     for command in commands:
         if compilation := plan_compilation(resolver, program, scope, CompileOptions(), command):
             envs += compilation.deps.every
-            entries += _holders(resolver.context, program.entry, compilation.inputs)
+            with resolver.partial_plan([compilation.toolchain.compiler]).carried_out():
+                files = compilation.sources_and_headers()
+            entries += _holders(resolver.context, program.entry, files)
         entries += program.prepared_from(resolver.context, command)
         envs += resolver.dependencies(program.run_deps(command), fill, scope, (owner,)).every
         if dataset := choose_dataset(resolver, owner, command, dataset_uoa, ""):

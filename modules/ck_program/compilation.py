@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
+import shutil
 import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from ck import CkError, Context, dump_json, remove_tree, write_atomically
 from ck_package.build import Dependencies
 from ck_package.cross import build_variables, checking_steps, shared_libraries
-from ck_package.identity import digest, file_digest
+from ck_package.fingerprints import changed_since, choose_uid, fingerprints, is_current, read_record
+from ck_package.identity import digest, file_digest, payload
 from ck_package.plan import PlanItem
 from ck_package.registry import Registry
 from ck_package.steps import Step, StepRunner
 from ck_package.toolchain import Toolchain
+from ck_package.tracing import (
+    LINK_DEPFILE,
+    Inputs,
+    Tracer,
+    depfile_of,
+    link_step,
+    prerequisites,
+    read_depfile,
+    read_link_depfile,
+    with_depfile,
+)
+from ck_platform.process import capture
 from ck_platform.target import Target
 from ck_program.flags import Flags
-from ck_program.includes import inputs_of, link_inputs
 from ck_program.program import Program, folder_of
 
 BUILD_RECORD = "ck-build.json"
@@ -46,12 +61,24 @@ class Compilation:
 
     @cached_property
     def uid(self) -> str:
+        """That of a build which is up to date with every file that it read, or else a new one."""
+        return choose_uid(self.key, self._program_folder, BUILD_RECORD)
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of all that is known to affect the build before the compiler has run."""
         objects = list(self._object_names.values())
-        return digest(objects, self._stable_flags.linker, self._link_inputs, self._binary_name)
+        return digest(objects, self._stable_flags.linker, self._binary_name)
+
+    @property
+    def content_digest(self) -> str:
+        """Once it is built: changes with its key, and with the content of any of its inputs."""
+        read = self._record["read"]
+        return digest(self.key, [read[name][0] for name in self._record["own"]])
 
     @property
     def folder(self) -> Path:
-        return folder_of(builds_folder(self.registry.context), self.program.entry) / self.uid
+        return self._program_folder / self.uid
 
     @property
     def binary(self) -> Path:
@@ -64,8 +91,18 @@ class Compilation:
 
     @property
     def inputs(self) -> list[Path]:
-        """The sources, and the headers that they include other than those of dependencies."""
-        return sorted({file for files in self._inputs.values() for file in files})
+        """Once it is built: the files that it read, but for the system's and its dependencies'."""
+        return sorted({Path(name).resolve() for name in self._record.get("own", ())})
+
+    def sources_and_headers(self) -> list[Path]:
+        """The files that the preprocessor reaches, which needs a compiler but no dependency."""
+        context, folder = self.registry.context, self.program.entry.path
+        sources = list(self._objects)
+        files = [word for s in sources for word in ("-x", _language(s), str(s))]
+        argv = [*self.toolchain.cc(), *self._header_flags, "-MM", "-MG", *files]
+        rules = context.once(tuple(argv), lambda: capture(argv, timeout_s=600, folder=folder)[1])
+        reached = {(folder / name).resolve() for name in (*sources, *prerequisites(rules))}
+        return sorted(f for f in reached if os.path.isfile(f) and not self._is_of_dependency(f))
 
     @property
     def is_built(self) -> bool:
@@ -83,7 +120,11 @@ class Compilation:
         if self.is_built:
             return []
         with self.registry.building(self.uid, str(self.program)):
-            return [] if self.is_built else self._build()
+            if not self.is_built:
+                return self._build()
+        if not is_current(self._record["read"]):  # another command built it, before an edit
+            raise self._edited()
+        return []
 
     def note_request(self) -> None:
         """Called once ``ck compile`` has it built, for a dialect to remember."""
@@ -102,27 +143,46 @@ class Compilation:
         )
         self.registry.mention_limits(self.toolchain.limits())
         self.registry.claim(self.folder)
-        compiled = [os.path.relpath(source, self.program.entry.path) for source in self._make()]
-        inputs = {str(file): sha for files in self._inputs.values() for file, sha in files.items()}
-        if any(file_digest(Path(file)) != sha for file, sha in inputs.items()):
-            raise CkError(f"{self.program}: a source changed while compiling", hint="run it again")
+        started_ns = self.folder.stat().st_ctime_ns
+        sources, inputs = self._make()
+        read = fingerprints(inputs.watched)
+        own = sorted(file for file in inputs.own if not self._is_of_dependency(file))
+        known = self._source_digests
+        is_edited = any(file_digest(file) != sha for file, sha in known.items())
+        if is_edited or changed_since(started_ns, set(own).difference(known)):
+            raise self._edited()
         record = {
             "compilation_time": time.perf_counter() - started,
             "envs": [env.uid for env in self.deps.every],
-            "inputs": inputs,
             "meta": compile_meta_digest(self.program.meta),
+            "own": list(map(str, own)),
+            "read": read,
         }
         write_atomically(self.folder / BUILD_RECORD, dump_json(record))
-        return compiled
+        return [os.path.relpath(source, self.program.entry.path) for source in sources]
 
-    def _make(self) -> list[Path]:
-        """Fill the empty folder. Returns the sources that had to be compiled."""
+    def _edited(self) -> CkError:
+        return CkError(f"{self.program}: a source changed while compiling", hint="run it again")
+
+    def _make(self) -> tuple[list[Path], Inputs]:
+        """Fill the empty folder. Returns the sources that had to be compiled, and all inputs."""
         (self.folder / "objects").mkdir()
         self._borrow_objects()
-        sources = list(self._missing_objects())
+        sources, entry = list(self._missing_objects()), self.program.entry.path
         variables = build_variables(self.deps.every, self.toolchain.host, self.target)
-        self._run_steps(self.program.entry.path, variables)
-        return sources
+        self._run_steps(entry, variables)
+        tracer, flags = Tracer(self.toolchain, entry, variables, [self.folder]), Flags.current(self)
+        inputs = tracer.linked(flags.linker, read_link_depfile(self.folder / LINK_DEPFILE))
+        compiler_flags = flags.compiler
+        for source, output in self._objects.items():
+            reported = read_depfile(depfile_of(output))
+            found = tracer.compiled(compiler_flags, [source, *reported], source.suffix)
+            # No compiler reports the files that assembly code includes.
+            if not reported or any(b".incbin" in file.read_bytes() for file in found.own):
+                found |= tracer.compiled(compiler_flags, payload(entry), source.suffix)
+            _inputs_file(output).write_bytes(dump_json(sorted(map(str, found.watched))))
+            inputs |= found
+        return sources, inputs
 
     def _run_steps(self, folder: Path, variables: dict[str, str]) -> None:
         log, reporter = self.folder / "build.log", self.registry.context.reporter
@@ -130,23 +190,29 @@ class Compilation:
 
     def _steps(self) -> list[Step]:
         toolchain, flags = self.toolchain, Flags.current(self)
-        missing = self._missing_objects().items()
-        compiles = [toolchain.compile(source, output, flags.compiler) for source, output in missing]
-        link = toolchain.link_program(self._objects, self.binary, flags.linker)
+        compiles = [
+            toolchain.compile(source, output, with_depfile(flags.compiler, source, output))
+            for source, output in self._missing_objects().items()
+        ]
+        depfile = self.folder / LINK_DEPFILE
         return [
             *([Step("compile", compiles)] if compiles else []),
-            Step("link", [link]),
+            link_step(toolchain.link_program, self._objects, self.binary, flags.linker, depfile),
             *checking_steps(toolchain, self.binary, self.deps.linked),
         ]
 
     def _borrow_objects(self) -> None:
-        """An object's name is its identity, so any finished build of the program can lend it."""
-        finished = [record.parent for record in self.folder.parent.glob(f"*/{BUILD_RECORD}")]
-        for output in self._objects.values():
-            for other in finished:
-                with contextlib.suppress(OSError):
-                    os.link(other / "objects" / output.name, output)
-                    break
+        """Any finished build of the program can lend an object whose inputs are as they were."""
+        for record in self._program_folder.glob(f"*/{BUILD_RECORD}"):
+            for output in self._missing_objects().values():
+                lent = record.with_name("objects") / output.name
+                with contextlib.suppress(OSError, KeyError):
+                    paths = json.loads(_inputs_file(lent).read_bytes())
+                    read = read_record(record)["read"]
+                    if is_current({path: read[path] for path in paths}):
+                        if depfile_of(lent).exists():
+                            shutil.copyfile(depfile_of(lent), depfile_of(output))
+                        os.link(lent, output)
 
     def _missing_objects(self) -> dict[Path, Path]:
         return {source: output for source, output in self._objects.items() if not output.exists()}
@@ -159,27 +225,32 @@ class Compilation:
     def _object_names(self) -> dict[Path, str]:
         flags = self._stable_flags.compiler
         shared = [flags, self.target.key, self.toolchain.identity, self.deps.uids]
-        return {
-            source: f"{source.stem}-{digest(shared, source, list(inputs.items()))}.o"
-            for source, inputs in self._inputs.items()
-        }
+        sources = self._source_digests.items()
+        return {source: f"{source.stem}-{digest(shared, source, sha)}.o" for source, sha in sources}
 
     @cached_property
-    def _inputs(self) -> dict[Path, dict[Path, str]]:
-        # The dependencies' headers may not exist yet, and their UIDs already stand for them.
-        theirs = [str(env.path) for env in self.deps.every if env.package_uid]
-        flags = [f for f in self._stable_flags.compiler if not any(path in f for path in theirs)]
-        return {
-            source: {f: file_digest(f) for f in inputs_of(source, flags, self.program.entry.path)}
-            for source in self.program.files(self.program.meta["source_files"])
-        }
+    def _source_digests(self) -> dict[Path, str]:
+        sources = self.program.files(self.program.meta["source_files"])
+        return {source: file_digest(source) for source in sources}
 
-    @cached_property
-    def _link_inputs(self) -> list[str]:
-        """Digests of the user's own libraries. Their UIDs stand for those of dependencies."""
-        theirs = [env.path for env in self.deps.every if env.package_uid]
-        files = link_inputs(self._stable_flags.linker, self.program.entry.path)
-        return [file_digest(file) for file in files if not any(map(file.is_relative_to, theirs))]
+    @property
+    def _header_flags(self) -> list[str]:
+        return self._stable_flags.compiler
+
+    def _is_of_dependency(self, file: Path) -> bool:
+        deps = self.deps
+        folders = [env.path for env in deps.every if env.package_uid]
+        folders += [env.include_folder for env in deps.included]
+        folders += [env.library_folder for env in deps.linked if env.libraries]
+        return any(map(file.is_relative_to, folders))
+
+    @property
+    def _program_folder(self) -> Path:
+        return folder_of(builds_folder(self.registry.context), self.program.entry)
+
+    @property
+    def _record(self) -> dict[str, Any]:
+        return read_record(self.folder / BUILD_RECORD)
 
     @property
     def _binary_name(self) -> str:
@@ -188,6 +259,14 @@ class Compilation:
     @cached_property
     def _stable_flags(self) -> Flags:
         return Flags.for_identity(self)
+
+
+def _inputs_file(object_file: Path) -> Path:
+    return object_file.with_suffix(".json")
+
+
+def _language(source: Path) -> str:
+    return "c" if source.suffix in (".c", ".s", ".S") else "c++"
 
 
 def compile_meta_digest(meta: dict[str, object]) -> str:

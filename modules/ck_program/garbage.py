@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, CkError, Context, Entry, action, read_document, remove_tree
+from ck import Cid, CkError, Context, Entry, action, remove_tree
 from ck_package.env import Env, with_dependencies
-from ck_package.identity import file_digest
+from ck_package.fingerprints import is_current, read_record
 from ck_package.recipe import recipe_stamp
 from ck_package.registry import FINISHED, InUse, Registry, is_intact
 from ck_program.compilation import BUILD_RECORD, builds_folder, compile_meta_digest
@@ -98,10 +98,10 @@ def gc(context: Context, *, dry_run: bool = False) -> Swept:
     kept: dict[Path, dict[str, Any]] = {}
     for program in programs:
         for folder in registry.claimed(folder_of(builds_folder(context), program)):
-            if _is_current(record := _record(folder / BUILD_RECORD), program, current):
+            if _is_current(record := read_record(folder / BUILD_RECORD), program, current):
                 kept[folder] = record
         runs = registry.claimed(folder_of(runs_folder(context), program))
-        records = [(folder, _record(folder / RUN_RECORD)) for folder in runs]
+        records = [(folder, read_record(folder / RUN_RECORD)) for folder in runs]
         kept.update(records[-1:] + [run for run in records if "characteristics" in run[1]][-1:])
     for parent in (*builds_folder(context).glob("*"), *runs_folder(context).glob("*")):
         for folder in registry.claimed(parent):
@@ -116,7 +116,8 @@ def _current_envs(registry: Registry) -> set[str]:
     """The envs that a plan could still choose: intact, and built from today's recipes."""
     current: set[str] = set()
     for env in with_dependencies(registry.envs.values(), registry.envs):
-        if is_intact(env) and current.issuperset(env.deps.values()) and _has_recipe(registry, env):
+        is_fresh = is_intact(env) and is_current(read_record(env.path / FINISHED).get("read", {}))
+        if is_fresh and current.issuperset(env.deps.values()) and _has_recipe(registry, env):
             current.add(env.uid)
     return current
 
@@ -136,7 +137,7 @@ def _is_current(record: dict[str, Any], program: Entry, envs: set[str]) -> bool:
         return (
             record["meta"] == compile_meta_digest(program.meta)
             and envs.issuperset(record["envs"])
-            and all(file_digest(Path(file)) == sha for file, sha in record["inputs"].items())
+            and is_current(record["read"])
         )
     except (KeyError, OSError, CkError):
         return False
@@ -146,7 +147,7 @@ def _sweep_envs(sweeper: _Sweeper, used: Iterable[str]) -> None:
     envs = sweeper.registry.envs
     roots = [envs[uid] for uid in used]
     for env in envs.values():
-        if not env.origin or (is_intact(env) and (env.origin.requested_at or env.soft_uid)):
+        if not env.origin or (env.origin.requested_at if env.package_uid else is_intact(env)):
             roots.append(env)
     needed = {env.uid for env in with_dependencies(roots, envs)}
     for env in reversed(with_dependencies(list(envs.values()), envs)):
@@ -162,13 +163,6 @@ def _sweep_remains(sweeper: _Sweeper) -> None:
         is_registered = any(registry.context.store.entries(Cid("local", "env", uid)))
         if folder.parent == registry.work or not is_registered:
             sweeper.folder(folder, uid)
-
-
-def _record(path: Path) -> dict[str, Any]:
-    try:
-        return read_document(path)
-    except CkError:
-        return {}
 
 
 def _size(folder: Path) -> int:

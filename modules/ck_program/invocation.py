@@ -20,7 +20,7 @@ from ck_platform.machine import RUN_FOLDER, Files, Job, Machine
 from ck_program.compilation import Compilation
 from ck_program.datasets import Dataset
 from ck_program.program import Program
-from ck_program.shell_text import shell_command
+from ck_program.shell_text import checking_pipelines, shell_command
 
 
 @dataclass(frozen=True)
@@ -77,18 +77,25 @@ class Invocation:
     def job(self, inputs: Files, timeout_s: float | None) -> Job:
         # Python would otherwise leave __pycache__ in the program's entry.
         variables = {"PYTHONDONTWRITEBYTECODE": "1", **self.placeholders.variables}
+        argv = self._argv()
+        if self._shell_text:
+            argv = checking_pipelines(argv, self.machine, self.program.entry)
         if not self.machine.is_remote:
-            return Job(self._argv(), self.work, variables, timeout_s)
-        paths, cargo = self._search_paths(), self._cargo()
-        return Job(self._argv(), self.work, variables, timeout_s, paths, inputs, cargo)
+            return Job(argv, self.work, variables, timeout_s)
+        return Job(
+            argv, self.work, variables, timeout_s, self._search_paths(), inputs, self._cargo()
+        )
+
+    @property
+    def _shell_text(self) -> str:
+        """The command, unless it is a list of arguments."""
+        remote_text = self.run_time.get("run_cmd_main_remote") if self.machine.is_remote else None
+        return remote_text or ("" if "argv" in self.run_time else self.run_time["run_cmd_main"])
 
     def _argv(self) -> list[str]:
-        remote_text = self.run_time.get("run_cmd_main_remote") if self.machine.is_remote else None
-        if "argv" in self.run_time and not remote_text:
+        if "argv" in self.run_time and not self._shell_text:
             return [*self.placeholders.words(self.run_time["argv"]), *self.arguments]
-        *shell, text = shell_command(
-            remote_text or self.run_time["run_cmd_main"], self.placeholders
-        )
+        *shell, text = shell_command(self._shell_text, self.placeholders)
         if self.arguments and text.rstrip().endswith((";", "&", "|")):
             raise CkError(
                 f"{self.program.entry}: words after -- would start a command of their own"

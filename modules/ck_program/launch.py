@@ -38,6 +38,8 @@ class Launch:
         command = program.command(context, options.cmd_key)
         if machine.emulated and not program.compiles_for(command):
             raise CkError(f"{program} has no binary, so there is nothing to emulate")
+        if not program.compiles and (unused := options.compiler_options):
+            raise CkError(f"{program} compiles nothing, so --{unused[0]} would change nothing")
         # qemu has no Android system to load a dynamic binary with.
         building, scope = replace(options, static=options.static or machine.emulated), Scope(target)
         dialect = program.dialect

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
+import io
 import math
+import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from ck import CkError, read_document
+from ck import CkError, Reporter, read_document
 from ck_package.detection import compile_regex
 from ck_package.placeholders import Placeholders
+from ck_program.numbers import captured_value
+from ck_program.output import matches
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_PICKS: dict[str, Callable[[list[Any]], Any]] = {
-    "first": lambda values: values[0],
-    "last": lambda values: values[-1],
-    "min": min,
-    "max": max,
-    "sum": sum,
-    "mean": lambda values: sum(values) / len(values),
-}
+_LONGEST_LINE = 2**22
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Measurer:
     folder: Path
     entry_folder: Path
     placeholders: Placeholders
+    reporter: Reporter = field(default_factory=Reporter)
 
     def stream_file(self, stream: str) -> Path:
         key = {"stdout": "run_cmd_out1", "stderr": "run_cmd_out2"}[stream]
@@ -46,12 +46,14 @@ class Measurer:
             characteristics[name] = self._metric(
                 name, {"regex": rule} if isinstance(rule, str) else rule
             )
-        for name, value in characteristics.items():
-            is_number = type(value) in (int, float)
-            if not _is_finite(value) or (name == "execution_time" and not is_number):
-                raise CkError(f"it reported {name} as {value!r:.80}")
+        time = characteristics["execution_time"]
+        if type(time) not in (int, float) or not 0 < time < math.inf:
+            raise CkError(f"it reported execution_time as {time!r:.80}, which is no time")
         for check in self.run_time.get("checks", ()):
             self._check(check, characteristics)
+        for name in [name for name, value in characteristics.items() if not _is_finite(value)]:
+            value = characteristics.pop(name)
+            self.reporter.warn(f"leaving out {name}, which was reported as {value!r:.80}")
         return characteristics
 
     def _output(self, name: str) -> Path:
@@ -61,63 +63,84 @@ class Measurer:
             raise CkError(f"it did not write {path.name}")
         return path
 
-    def _text(self, rule: Mapping[str, Any]) -> str:
-        return self._output(rule.get("file", "stdout")).read_text("utf-8", errors="replace")
+    def _matches(self, regex: str, rule: Mapping[str, Any]) -> Iterator[re.Match[str]]:
+        pattern = compile_regex(regex, self.placeholders.owner)
+        return matches(pattern, self._output(rule.get("file", "stdout")))
 
     def _metric(self, name: str, rule: Mapping[str, Any]) -> Any:
-        pattern = compile_regex(rule["regex"], self.placeholders.owner)
-        matches = pattern.finditer(self._text(rule))
-        values = [_value(match[1 if pattern.groups else 0] or "") for match in matches]
-        if not values:
+        found, pick = self._matches(rule["regex"], rule), rule.get("pick", "last")
+        if not (first := next(found, None)):
             place = rule.get("file", "stdout")
             raise CkError(f"metric {name}: nothing in {place} matches {rule['regex']}")
         try:
-            return _PICKS[rule.get("pick", "last")](values)
-        except TypeError:
-            raise CkError(
-                f"metric {name}: {rule['pick']} needs numbers, got {values[:3]}"
-            ) from None
+            if pick in ("first", "last"):
+                return captured_value(
+                    first if pick == "first" else deque(chain([first], found), 1)[0]
+                )
+            return _combined(pick, map(captured_value, chain([first], found)))
+        except CkError as error:
+            raise CkError(f"metric {name}: {error.message}", hint=error.hint) from error
 
     def _check(self, check: Mapping[str, Any], characteristics: Mapping[str, Any]) -> None:
-        place, owner = check.get("file", "stdout"), self.placeholders.owner
+        place = check.get("file", "stdout")
         if "metric" in check:
             _check_bounds(check, characteristics)
-        if "matches" in check and not compile_regex(check["matches"], owner).search(
-            self._text(check)
-        ):
+        if "matches" in check and not any(self._matches(check["matches"], check)):
             raise CkError(f"check failed: nothing in {place} matches {check['matches']}")
-        if "lacks" in check and (
-            found := compile_regex(check["lacks"], owner).search(self._text(check))
-        ):
+        for found in self._matches(check["lacks"], check) if "lacks" in check else ():
             raise CkError(f"check failed: {place} contains {found[0]!r}")
         if "same_as" in check:
             reference = self.entry_folder / self.placeholders.fill(check["same_as"])
             if not reference.is_file():
                 raise CkError(f"the reference output {reference} is missing")
-            expected, actual = reference.read_bytes(), self._output(place).read_bytes()
-            if difference := first_difference(expected, actual, check.get("tolerance")):
+            with reference.open("rb") as expected, self._output(place).open("rb") as actual:
+                difference = first_difference(expected, actual, check.get("tolerance"))
+            if difference:
                 raise CkError(f"check failed: {place} differs from {reference.name}: {difference}")
 
 
-def first_difference(expected: bytes, actual: bytes, tolerance: float | None = None) -> str:
+def first_difference(expected: IO[bytes], actual: IO[bytes], tolerance: float | None = None) -> str:
     """Binary files must be equal. Text may differ in line endings, and in numbers by a ratio."""
-    if expected == actual:
+    chunks = (iter(partial(file.read, _LONGEST_LINE), b"") for file in (expected, actual))
+    if all(left == right for left, right in zip_longest(*chunks)):
         return ""
     try:
-        wanted, got = _lines(expected), _lines(actual)
+        for number, (left, right) in enumerate(zip_longest(_lines(expected), _lines(actual)), 1):
+            if left is None or right is None:
+                if left or right:  # empty lines at the end do not count
+                    counts = (sum(1 for _ in _lines(file)) for file in (expected, actual))
+                    return "expected {} lines, got {}".format(*counts)
+            elif left != right and (tolerance is None or not _close(left, right, tolerance)):
+                return f"line {number}: expected {left[:80]!r}, got {right[:80]!r}"
     except UnicodeError:
-        return f"expected {len(expected):,} bytes, got {len(actual):,} other bytes"
-    for number, (left, right) in enumerate(zip(wanted, got, strict=False), 1):
-        if left != right and (tolerance is None or not _close(left, right, tolerance)):
-            return f"line {number}: expected {left[:80]!r}, got {right[:80]!r}"
-    return "" if len(wanted) == len(got) else f"expected {len(wanted)} lines, got {len(got)}"
+        sizes = (file.seek(0, os.SEEK_END) for file in (expected, actual))
+        return "expected {:,} bytes, got {:,} other bytes".format(*sizes)
+    return ""
 
 
-def _lines(content: bytes) -> list[str]:
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    if "\0" in text:
-        raise UnicodeError
-    return text.replace("\r\n", "\n").rstrip("\n").split("\n")
+def _lines(file: IO[bytes]) -> Iterator[str]:
+    file.seek(0)
+    encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    file.seek(0)
+    text = io.TextIOWrapper(file, encoding, newline="\n")
+    try:
+        while line := text.readline(_LONGEST_LINE):
+            if "\0" in line:
+                raise UnicodeError
+            yield line.removesuffix("\n").removesuffix("\r")
+    finally:
+        text.detach()
+
+
+def _combined(pick: str, values: Iterable[Any]) -> float:
+    total, count, least, most = 0, 0, math.inf, -math.inf
+    for value in values:
+        if isinstance(value, str):
+            raise CkError(f"{pick} needs numbers, got {value!r:.80}")
+        if math.isnan(value):
+            return math.nan
+        total, count, least, most = total + value, count + 1, min(least, value), max(most, value)
+    return {"min": least, "max": most, "sum": total, "mean": total / count}[pick]
 
 
 def _close(left: str, right: str, tolerance: float) -> bool:
@@ -131,17 +154,12 @@ def _check_bounds(check: Mapping[str, Any], characteristics: Mapping[str, Any]) 
     name, value = check["metric"], characteristics.get(check["metric"])
     if not isinstance(value, (int, float)):
         raise CkError(f"check failed: {name} is {'missing' if value is None else 'not a number'}")
+    if not _is_finite(value):
+        raise CkError(f"check failed: {name} is {value}")
     if value < check.get("min", value):
         raise CkError(f"check failed: {name} is {value}, below {check['min']}")
     if value > check.get("max", value):
         raise CkError(f"check failed: {name} is {value}, above {check['max']}")
-
-
-def _value(text: str) -> Any:
-    for kind in (int, float):
-        with contextlib.suppress(ValueError):
-            return kind(text)
-    return text
 
 
 def _is_finite(value: object) -> bool:

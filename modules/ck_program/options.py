@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ck import CkError, as_text
 
+COMPILER_OPTIONS = ("flags", "lflags", "speed", "static")
 _MAX_REPEAT = 2**31 - 1
 
 
@@ -48,6 +49,11 @@ class CompileOptions:
     static: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
     deps: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def compiler_options(self) -> list[str]:
+        """The names of those that are set and that only a compiler reads."""
+        return [name for name in COMPILER_OPTIONS if getattr(self, name)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from ck_platform.process import Outcome
 from ck_program.invocation import Invocation
 from ck_program.measurements import Measurer
 from ck_program.options import RunOptions
-from ck_program.output import Curves, Watcher, recording
+from ck_program.output import Curves, Watcher, read_curves, tail
 from ck_program.preparation import Preparation
 from ck_program.program import folder_of
 
@@ -77,7 +78,13 @@ class Run:
         call = self.invocation
         preparation = Preparation(self.context, call)
         job = call.job(preparation.run(), self.options.timeout)
-        measurer = Measurer(call.run_time, call.work, call.program.entry.path, call.placeholders)
+        measurer = Measurer(
+            call.run_time,
+            call.work,
+            call.program.entry.path,
+            call.placeholders,
+            self.context.reporter,
+        )
         outcome, curves = self._watch(job, measurer)
         try:
             self._check_outcome(outcome, measurer)
@@ -115,22 +122,24 @@ class Run:
 
     def _watch(self, job: Job, measurer: Measurer) -> tuple[Outcome, Curves]:
         reporter, pattern = self.context.reporter, self._progress_pattern()
-        shown = reporter if pattern else Reporter()
-        with shown.progress(self.invocation.program.entry.name) as bar:
-            watcher = Watcher(reporter, pattern, bar.update)
-            on_stdout = watcher.stdout if self._shows("stdout") else None
-            on_stderr = watcher.stderr if self._shows("stderr") else None
-            with (
-                recording(measurer.stream_file("stdout"), on_stdout) as stdout,
-                recording(measurer.stream_file("stderr"), on_stderr) as stderr,
-            ):
-                outcome = self.invocation.machine.run(job, stdout, stderr)
-        return outcome, watcher.curves
+        stdout, stderr = map(measurer.stream_file, ("stdout", "stderr"))
+        for file in (stdout, stderr):
+            file.parent.mkdir(parents=True, exist_ok=True)
+        streams = ((stdout, "stdout"), (stderr, "stderr"))
+        files = {file: file != stdout for file, name in streams if self._shows(name)}
+        # A reporter that drops the lines, as a benchmark's does, leaves ck idle during the run.
+        is_watched = bool(files) and type(reporter).output is not Reporter.output
+        with contextlib.ExitStack() as stack:
+            if is_watched:
+                shown = reporter if pattern else Reporter()
+                bar = stack.enter_context(shown.progress(self.invocation.program.entry.name))
+                stack.enter_context(Watcher(reporter, files, pattern, bar.update).following())
+            job = replace(job, is_watched=is_watched)
+            outcome = self.invocation.machine.run(job, stdout, stderr)
+        return outcome, read_curves(pattern, files) if pattern else {}
 
     def _check_outcome(self, outcome: Outcome, measurer: Measurer) -> None:
         if outcome.timed_out:
             raise TimedOut(f"it timed out after {self.options.timeout:g} s and was ended")
         if outcome.status and not as_flag(self.invocation.command.get("ignore_return_code")):
-            with measurer.stream_file("stderr").open("rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
-                raise failure("it", outcome, file.read())
+            raise failure("it", outcome, tail(measurer.stream_file("stderr"), _TAIL_BYTES))

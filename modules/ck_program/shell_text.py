@@ -10,10 +10,20 @@ from __future__ import annotations
 import re
 import shlex
 
-from ck import as_text
+from ck import CkError, as_text
 from ck_package.placeholders import PLACEHOLDER, Placeholders
+from ck_platform.machine import Machine
 
 _TOKEN = re.compile(r"\\.|\$\(|[\"'`()]|(?<!\S)#.*", re.ASCII)
+_PIPE = re.compile(r"(?<![|>\\])\|(?!\|)")
+# Not pipefail, which fails `yes | head` (141 is SIGPIPE) and changes what `&&` and `if` do.
+# Only bash can look after every command; mksh sees the last.
+_STAGE_CHECK = (
+    "ck_stages() { while [ $# -gt 1 ]; do case $1 in 0|141) ;; *) ck_failed=$1;; esac; "
+    "shift; done; }; "
+    """trap 'ck_stages "${PIPESTATUS[@]}"; [ -z "${ck_failed-}" ] || exit $ck_failed' EXIT; """
+    """[ -z "$BASH_VERSION" ] || trap 'ck_stages "${PIPESTATUS[@]}"' DEBUG; """
+)
 _FORMS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
 
 
@@ -32,6 +42,17 @@ def shell_command(template: str, placeholders: Placeholders) -> list[str]:
 
     text = PLACEHOLDER.sub(substitute, template)
     return ["sh", "-c", "".join([*assignments, text])]
+
+
+def checking_pipelines(argv: list[str], machine: Machine, owner: object) -> list[str]:
+    """``sh -c TEXT``, changed so that it also fails if an earlier stage of a pipeline does."""
+    *own_shell, flag, text = argv
+    if all(_open_quote(text[: pipe.start()]) for pipe in _PIPE.finditer(text)):
+        return argv
+    if not (chosen := own_shell if own_shell == ["bash"] else machine.pipeline_shell):
+        cause = "this machine's sh cannot tell whether each stage of a pipeline succeeds"
+        raise CkError(f"{owner}: {cause}", hint="install bash there")
+    return [*chosen, flag, f"{_STAGE_CHECK}{text}"]
 
 
 def _open_quote(text: str) -> str:

@@ -73,8 +73,8 @@ def test_cc_chooses_the_compiler(cli):
         return plan[0]["name"].split()[0]
 
     assert (compiler(), compiler(CC="clang")) == ("gcc", "clang")
-    done = cli.ok("install", "package:lib-gemm", "--dry-run", env={"CC": "gcc -m32"})
-    assert "ignoring CC=gcc -m32" in done.stderr
+    done = cli.ok("install", "package:lib-gemm", "--dry-run", env={"CC": "true gcc"})
+    assert "ignoring CC=true gcc" in done.stderr
 
 
 def test_a_distribution_is_found_only_in_the_python_that_runs_ck(cli, tmp_path):

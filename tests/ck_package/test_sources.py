@@ -108,4 +108,4 @@ def test_a_git_source_is_checked_out_at_its_revision(cli, tmp_path):
     assert installed(cli, "--env.TAG=v1") == {"version": b"1"}
     commit = git(upstream, "rev-parse", "HEAD")
     assert installed(cli, f"--env.TAG={commit}") == {"version": b"2"}
-    assert "step fetch failed" in cli.fails("install", "package:p", "--env.TAG=v3").stderr
+    assert "has no branch or tag v3" in cli.fails("install", "package:p", "--env.TAG=v3").stderr

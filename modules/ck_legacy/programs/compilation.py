@@ -17,10 +17,10 @@ from ck_legacy.programs.program import BUILD_OPTIONS, REQUEST
 from ck_legacy.programs.staging import WORK, Stage, own_files, siblings
 from ck_package.cross import build_variables, checking_steps
 from ck_package.identity import digest, file_digest
-from ck_package.placeholders import PLACEHOLDER, Placeholders, split_flags
+from ck_package.placeholders import PLACEHOLDER, Placeholders
 from ck_package.steps import Step
+from ck_package.tracing import LINK_DEPFILE, Inputs, Tracer, link_step, with_depfile
 from ck_program.compilation import BUILD_RECORD, Compilation
-from ck_program.includes import inputs_of
 
 _COMPILE = "$#compiler#$ $#flags_before#$ $#source_file#$ $#flags_after#$"
 _LINK = "$#linker#$ $#flags_before#$ $#obj_files#$ $#flags_after#$"
@@ -36,10 +36,10 @@ class Ck2Compilation(Compilation):
             raise CkError(f"{self.program.entry}: CK 2's {', '.join(keys)} is not supported")
 
     @cached_property
-    def uid(self) -> str:
+    def key(self) -> str:
         choices = [self.flags, self.lflags, self.static, self.speed, self._variables_read]
         tools = [self.target.key, self.toolchain.identity, self.deps.uids]
-        files = [list(files.items()) for files in self._inputs.values()]
+        files = list(self._source_digests.items())
         return digest(self.program.meta, self.program.params, choices, tools, files)
 
     @property
@@ -70,17 +70,22 @@ class Ck2Compilation(Compilation):
         options = {name: getattr(self, name) for name in BUILD_OPTIONS}
         write_atomically(self.folder / REQUEST, dump_json(options))
 
-    def _make(self) -> list[Path]:
+    def _make(self) -> tuple[list[Path], Inputs]:
         stage = Stage(self.folder)
         stage.add_program(self.program.entry.path, self._recipe_text)
         flags = self._current_flags()
         variables = build_variables(self.deps.every, self.toolchain.host, self.target)
-        self._run_steps(self.work, {**variables, **flags.fill.variables, **_exported(flags)})
+        variables |= {**flags.fill.variables, **_exported(flags)}
+        tracer = Tracer(self.toolchain, self.work, variables, [self.folder])
+        words = [*flags.before, *flags.linker, *flags.libraries]
+        with tracer.everything(words) as (logging, inputs):
+            self._run_steps(self.work, variables | logging)
         if self._makes_binary and not self.binary.exists():
             hint = f"the log is {self.folder / 'build.log'}"
             raise CkError(f"{self.program}: its commands made no {self.binary.name}", hint=hint)
         stage.clear()
-        return list(self._objects)
+        files = set(self._source_digests)
+        return list(self._objects), inputs | Inputs(files, files)
 
     def _steps(self) -> list[Step]:
         flags = self._current_flags()
@@ -92,10 +97,14 @@ class Ck2Compilation(Compilation):
         toolchain, words, commands = self.toolchain, [*flags.before, *flags.user], []
         for source, output in self._objects.items():
             first = lenience(toolchain) if source.suffix == ".c" else []
-            commands.append(toolchain.compile(source, output, [*first, *words]))
+            commands.append(
+                toolchain.compile(source, output, with_depfile([*first, *words], source, output))
+            )
         yield Step("compile", commands)
         linking = [*flags.linker, *flags.libraries]
-        yield Step("link", [toolchain.link_program(self._objects, self.binary, linking)])
+        yield link_step(
+            toolchain.link_program, self._objects, self.binary, linking, self.folder / LINK_DEPFILE
+        )
 
     def _shell_steps(self, flags: Flags) -> Iterator[Step]:
         """The flags are gcc's, so a command for another language gets only the user's."""
@@ -164,15 +173,20 @@ class Ck2Compilation(Compilation):
             for n, source in enumerate(sources)
         }
 
+    @property
+    def _header_flags(self) -> list[str]:
+        flags = self._current_flags()
+        return [*flags.before, *flags.user]
+
     @cached_property
-    def _inputs(self) -> dict[Path, dict[Path, str]]:
+    def _source_digests(self) -> dict[Path, str]:
         entry = self.program.entry.path
         folders = [entry, *siblings(entry, self._recipe_text)]
-        files = {file for folder in folders for file in own_files(folder)}
-        includes = [f"-I{name}" for name in (".", *self.program.meta.get("include_dirs", ()))]
-        for source in self._objects:
-            files.update(inputs_of(source, [*includes, *split_flags(self.flags)], entry))
-        return {entry: {file: file_digest(file) for file in sorted(map(Path.resolve, files))}}
+        files = {*self._objects, *(file for folder in folders for file in own_files(folder))}
+        return {file: file_digest(file) for file in sorted(files)}
+
+    def sources_and_headers(self) -> list[Path]:
+        return sorted({*super().sources_and_headers(), *map(Path.resolve, self._source_digests)})
 
 
 def _exported(flags: Flags) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 from ck import CkError, Context, as_flag
@@ -114,7 +115,7 @@ def _difference(expected: bytes, actual: bytes | None) -> str:
         return "it was not written"
     if actual == expected:
         return ""
-    return first_difference(expected, actual) or "in its line endings"
+    return first_difference(BytesIO(expected), BytesIO(actual)) or "in its line endings"
 
 
 def _mismatch(file: Path, source: str, difference: str, builds: str = "") -> CkError:

@@ -11,5 +11,11 @@ echo "kernel=$(uname -s 2>/dev/null)"
 echo "machine=$(uname -m 2>/dev/null)"
 echo "boot=$(cat /proc/sys/kernel/random/boot_id 2>/dev/null)"
 echo "start_folder=$PWD"
+true | true
+if [ -n "$PIPESTATUS" ]; then
+    echo "pipeline_shell=sh"
+elif command -v bash >/dev/null 2>&1; then
+    echo "pipeline_shell=bash"
+fi
 # Old adb joins the two streams, and then this arrives among the rest.
 echo "merged_streams=yes" >&2

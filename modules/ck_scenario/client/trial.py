@@ -14,8 +14,8 @@ from ck_package.elf import read_elves
 from ck_package.placeholders import Placeholders
 from ck_package.steps import failure
 from ck_platform.machine import RUN_FOLDER, Job, Machine
-from ck_platform.process import Sink
 from ck_program.measurements import Measurer
+from ck_program.output import tail
 from ck_program.shell_text import shell_command
 from ck_scenario.client.offer import Offer
 from ck_scenario.scenario import Item
@@ -53,14 +53,15 @@ class Trial:
 
     def run(self) -> tuple[dict[str, Any], str]:
         """The characteristics of one run, and its prediction."""
-        printed, complaints = bytearray(), bytearray()
         with tempfile.TemporaryDirectory(dir=self.local_path) as scratch:
             folder = Path(scratch)
-            outcome = self.machine.run(self._job(folder), _tail(printed), _tail(complaints))
+            streams = folder / ".ck-stdout", folder / ".ck-stderr"
+            outcome = self.machine.run(self._job(folder), *streams)
+            printed, complaints = (tail(file, _KEPT_BYTES) for file in streams)
             if outcome.timed_out:
                 raise TimedOut(f"{self.offer.name} timed out after {self.timeout_s:g} s")
             if outcome.status:
-                raise failure(self.offer.name, outcome, bytes(complaints or printed))
+                raise failure(self.offer.name, outcome, complaints or printed)
             timer = _TIMER_FILE if (folder / _TIMER_FILE).exists() else ""
             no_values = Placeholders(self.offer.name, {})
             measurer = Measurer({"fine_grain_timer_file": timer}, folder, folder, no_values)
@@ -95,15 +96,7 @@ class Trial:
         return inputs
 
 
-def _prediction(printed: bytearray) -> str:
+def _prediction(printed: bytes) -> str:
     """What follows the heading that the app looks for, or all of it if there is none."""
     text = printed.decode(errors="replace").replace("\r", "").strip()
     return text.partition(_HEADING)[2].partition("\n")[2].strip() or text
-
-
-def _tail(kept: bytearray) -> Sink:
-    def sink(chunk: bytes) -> None:
-        kept.extend(chunk)
-        del kept[:-_KEPT_BYTES]
-
-    return sink
