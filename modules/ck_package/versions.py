@@ -1,22 +1,80 @@
-"""Versions as CK 2 reads them: numbers between dots, dashes or underscores."""
+"""The order of versions: PEP 440's, and for any other text CK 2's."""
 
 from __future__ import annotations
 
+import functools
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from ck import as_text
 
-Version = tuple[int, ...]
+
+@functools.total_ordering
+class Version:
+    """Compares with another, or with a tuple of numbers. Iterating gives CK 2's numbers."""
+
+    def __init__(self, parts: list[str], text: str) -> None:
+        self._text = text
+        self._numbers = _trimmed(int(part) if part.isdecimal() else 0 for part in parts)
+        self._key: tuple[Any, ...] = (0, self._numbers, 0)
+        self.public = self
+        """Without a local label such as ``+cpu``."""
+        # Numbers alone stay CK 2's, or 2024-02 would be a post-release below 2024-01-15.
+        if text and not all(part.isdecimal() for part in parts):
+            self._read_as_pep_440()
+
+    def _read_as_pep_440(self) -> None:
+        from packaging import version
+
+        try:
+            parsed = version.Version(self._text)
+        except version.InvalidVersion:
+            return
+        release = version.Version(parsed.base_version)
+        suffix = (0,) if parsed == release else (1 if parsed > release else -1, parsed)
+        self._key = (parsed.epoch, _trimmed(parsed.release), *suffix)
+        if parsed.local:
+            self.public = parse_version(parsed.public)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._numbers)
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"Version({self._text!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, (Version, tuple)) and self._key == parse_version(other)._key
+
+    def __lt__(self, other: Version | tuple[int, ...]) -> bool:
+        return self._key < parse_version(other)._key
+
+    def __hash__(self) -> int:
+        return hash(self._key[1])
 
 
 def parse_version(value: object) -> Version:
-    """A part that is not a number counts as 0. Trailing zeros are dropped, so 7 equals 7.0."""
-    parts = value if isinstance(value, list) else re.split(r"[._-]", as_text(value))
-    numbers = [int(part) if str(part).isdecimal() else 0 for part in parts]
-    while numbers and not numbers[-1]:
-        numbers.pop()
-    return tuple(numbers)
+    """A version from text or a list of its parts. 7 equals 7.0, and 7.0rc1 is below both.
+
+    In text that PEP 440 rejects, a part that is not a number counts as 0.
+    """
+    if isinstance(value, Version):
+        return value
+    if isinstance(value, (list, tuple)):
+        parts = list(map(str, value))
+        return Version(parts, ".".join(parts))
+    return Version(re.split(r"[._-]", as_text(value)), as_text(value))
+
+
+def _trimmed(numbers: Iterable[int]) -> tuple[int, ...]:
+    kept = list(numbers)
+    while kept and not kept[-1]:
+        kept.pop()
+    return tuple(kept)
 
 
 def version_tags(version: str) -> list[str]:
@@ -41,9 +99,9 @@ class VersionRange:
     def __contains__(self, version: str) -> bool:
         number = parse_version(version)
         too_low = self.lowest is not None and number < self.lowest
-        too_high = self.highest is not None and number > self.highest
+        too_high = self.highest is not None and number.public > self.highest
         return not (version and (too_low or too_high))
 
     def __str__(self) -> str:
         ends = ((">=", self.lowest), ("<=", self.highest))
-        return " ".join(s + (".".join(map(str, end)) or "0") for s, end in ends if end is not None)
+        return " ".join(f"{sign}{end}" for sign, end in ends if end is not None)
