@@ -62,10 +62,12 @@ def without_credentials(text: str) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    """A hint naming the nearest known word, or an empty string if none is near."""
+    """A hint naming the nearest known word, or "" if none is near or ``name`` is itself known."""
     import difflib
 
-    by_folded = {word.casefold(): word for word in known}
+    if name in (words := list(known)):
+        return ""
+    by_folded = {word.casefold(): word for word in words}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f"did you mean {by_folded[nearest[0]]}?" if nearest else ""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import io
 import os
@@ -19,6 +20,9 @@ def main() -> int:
     from ck.cli.command import execute
 
     gc.freeze()
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed, as by `>&-`
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             encoding = "utf-8" if stream.encoding == "ascii" else None  # an unset locale
@@ -30,9 +34,22 @@ def main() -> int:
         status = execute(sys.argv[1:], default_out="con", contain_faults=True).status
         sys.stdout.flush()
     except BrokenPipeError:  # as in `ck ls program | head -1`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _SIGNAL_STATUS + signal.SIGPIPE
+        status = _SIGNAL_STATUS + signal.SIGPIPE
+    except OSError as error:  # execute has dealt with any that is not from showing the outcome
+        status = 1
+        with contextlib.suppress(OSError):
+            print(f"error: cannot write the output: {error.strerror or error}", file=sys.stderr)
+    _drop_unwritable_output()
     return status
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again on leaving, complain, and change the exit status to 120."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _unwind(number: int, frame: object) -> NoReturn:

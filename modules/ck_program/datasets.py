@@ -30,7 +30,10 @@ class Dataset:
 
     def check_files(self) -> None:
         if self.file_name and not (self.folder / self.file_name).exists():
-            hint = did_you_mean(self.file_name, self.file_names)
+            if self.file_name in self.file_names:
+                hint = "dataset_files lists it: put the file there, or correct that list"
+            else:
+                hint = did_you_mean(self.file_name, self.file_names)
             raise NotFound(f"{self.entry}: {self.folder / self.file_name} is missing", hint=hint)
 
 
