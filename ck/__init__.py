@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ck.store.draft import Draft
     from ck.store.entry import Entry
     from ck.store.repo import Repo
+    from ck.store.schemas import schema_problems
     from ck.tags import TagQuery
     from ck.values import as_flag, as_list, as_text, merged, to_plain
     from ck.views import Curve, Table
@@ -68,6 +69,7 @@ __all__ = [
     "parse_command",
     "read_document",
     "remove_tree",
+    "schema_problems",
     "staged_file",
     "to_plain",
     "unpack",
@@ -94,6 +96,7 @@ _EXPORTS = {
     "store.draft": ("Draft",),
     "store.entry": ("Entry",),
     "store.repo": ("Repo",),
+    "store.schemas": ("schema_problems",),
     "tags": ("TagQuery",),
     "values": ("as_flag", "as_list", "as_text", "merged", "to_plain"),
     "views": ("Curve", "Table"),

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from keyword import iskeyword
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ck.actions.declare import ActionSpec, Option
-from ck.actions.options import Switch, bind
+from ck.actions.options import SHORT_FLAGS, Switch, bind
 from ck.errors import CkError, NotFound, did_you_mean
 from ck.names import Cid, is_pattern
 from ck.plugins import load_reference
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _ADDRESS_KEYS = ("repo_uoa", "module_uoa", "data_uoa")
 _ROUTING_KEYS = ("action", "cid", "cids", "common_func", "help", *_ADDRESS_KEYS)
 OUTPUT_KEYS = ("out", "out_file", "quiet", "debug")
+KERNEL_KEYS = (*_ROUTING_KEYS, *OUTPUT_KEYS, "each")
 
 
 class Call(NamedTuple):
@@ -47,6 +49,7 @@ class Call(NamedTuple):
 
 
 def dispatch(context: Context, request: Mapping[str, Any]) -> Any:
+    request = _spell_out_flags(context, request)
     name = as_text(request.get("action"))
     words = [as_text(word) for word in request.get("cids") or ()]
     if not name or name == "help" or "help" in request:
@@ -70,10 +73,35 @@ def check(context: Context, request: Mapping[str, Any]) -> Call:
 
     An action that takes its entry's parameters needs that entry, so its absence is raised too.
     """
-    call = _bind_request(context, request)
+    call = _bind_request(context, _spell_out_flags(context, request))
     if call.spec.parameters and call.cid.entry:
         context.store.every_entry(call.cid)
     return call
+
+
+def _spell_out_flags(context: Context, request: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The request with ``--f`` as ``--force`` and ``--h`` as ``--help``, where they mean that."""
+    if "each" in request:  # every entry decides for itself
+        return request
+    return {
+        SHORT_FLAGS[key] if key in SHORT_FLAGS and _is_short(context, request, key) else key: value
+        for key, value in request.items()
+    }
+
+
+def _is_short(context: Context, request: Mapping[str, Any], key: str) -> bool:
+    """Whether a letter stands for a flag, and not for an option or parameter of that name."""
+    name, is_switch = as_text(request.get("action")), isinstance(request[key], Switch)
+    try:
+        if _defined_call(context, name, request):
+            return is_switch
+        common = as_flag(request.get("common_func"))
+        spec, cid = select(context, name, _address(context, request), common)
+        if key in spec.options or key in entry_parameters(context, spec, cid):
+            return False
+    except CkError:  # raised again, unless this asks for help
+        return is_switch
+    return is_switch or SHORT_FLAGS[key] in spec.options
 
 
 def _bind_request(context: Context, request: Mapping[str, Any]) -> Call:
@@ -87,11 +115,22 @@ def _bind_request(context: Context, request: Mapping[str, Any]) -> Call:
     given = {key: request[key] for key in request if key not in _ROUTING_KEYS + OUTPUT_KEYS}
     needs_entry = any(key.replace("-", "_").partition(".")[0] not in spec.options for key in given)
     parameters = entry_parameters(context, spec, cid) if needs_entry or _has_params(given) else {}
+    _warn_of_shadowed(context, spec, cid, request)
     for key in given:
         if (reserved := key.replace("-", "_")) in spec.reserved and reserved in parameters:
             raise CkError(f"--{key} is reserved by {spec.title}", hint=f"write --params.{key}")
     bound = bind(given, spec.options, parameters)
     return Call(spec, cid, _positionals(spec, cid, words), bound)
+
+
+def _warn_of_shadowed(
+    context: Context, spec: ActionSpec, cid: Cid, request: Mapping[str, Any]
+) -> None:
+    """``--debug`` is taken by ck, so a build with a parameter of that name would not see it."""
+    for key in ("quiet", "debug"):
+        with contextlib.suppress(CkError):  # the action says what is wrong with its entry
+            if key in request and key in entry_parameters(context, spec, cid):
+                context.reporter.warn(f"--{key} is ck's own; --params.{key} sets the parameter")
 
 
 def _defined_call(context: Context, name: str, request: Mapping[str, Any]) -> Call | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ck.actions import defined
 from ck.actions.declare import ActionSpec, Option
-from ck.actions.dispatch import OUTPUT_KEYS, candidates, entry_parameters, own_module, select
+from ck.actions.dispatch import KERNEL_KEYS, candidates, entry_parameters, own_module, select
 from ck.context import Context
 from ck.names import Cid
 from ck.values import as_text
@@ -63,7 +63,7 @@ def page(spec: ActionSpec, parameters: Iterable[Option] = ()) -> str:
     parts = [f"Usage: {usage(spec)}", spec.description]
     if aliases := spec.names[1:]:
         parts.append(f"Also called: {', '.join(aliases)}")
-    taken = {*spec.options, *spec.reserved, *OUTPUT_KEYS}
+    taken = {*spec.options, *spec.reserved, *KERNEL_KEYS}
     parameters = [p._replace(name=f"params.{p.name}") if p.name in taken else p for p in parameters]
     for title, options in (("Parameters", parameters), ("Options", spec.options.values())):
         if lines := [_row(flag(option), describe(option)) for option in options]:

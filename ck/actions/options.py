@@ -14,6 +14,8 @@ from ck.documents import check_depth, parse_json
 from ck.errors import CkError, did_you_mean
 from ck.values import as_flag, as_list, as_text, merged
 
+SHORT_FLAGS = {"f": "force", "h": "help"}
+
 
 class Switch(str):
     """The "yes" of a bare ``--name``. It knows the next word, which was perhaps its value."""
@@ -119,7 +121,7 @@ def _typed(value: Any) -> Any:
     except CkError:
         return str(value)
     if isinstance(parsed, (int, float)) and not isinstance(parsed, bool):
-        return parsed if str(parsed) == value and math.isfinite(parsed) else str(value)
+        return parsed if str(parsed) == value and abs(parsed) < math.inf else str(value)
     return parsed if value[0] + value[-1] in ("[]", "{}", '""', "te", "fe", "nl") else str(value)
 
 

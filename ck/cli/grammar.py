@@ -7,12 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ck.actions.options import Switch, Word
+from ck.actions.options import SHORT_FLAGS, Switch, Word
 from ck.documents import MAX_BYTES, decode, parse_object, read_document
 from ck.errors import CkError
 from ck.values import merged
-
-_SHORT_FLAGS = {"f": "force", "h": "help"}
 
 
 def split(command: str) -> list[str]:
@@ -40,8 +38,11 @@ def parse(words: Sequence[str]) -> dict[str, Any]:
             key, value = _option(word, rest[0] if rest else "")
             request.pop(key, None)  # the last mention wins, and takes effect last
             request[key] = value
-    if bare:
-        request |= dict(zip(("action", "cid"), bare, strict=False))
+    for key, word in zip(("action", "cid"), bare, strict=False):
+        if isinstance(request.get(key), (Word, Switch)) and request[key] != word:
+            hint = f"for a parameter of that name, write --params.{key}"
+            raise CkError(f"--{key} contradicts the word {word!r}", hint=hint)
+        request[key] = word
     if bare[2:]:
         request["cids"] = bare[2:]
     if (cid := request.get("cid")) == "-" or str(cid).endswith(":-"):
@@ -62,7 +63,7 @@ def _option(word: str, next_word: str) -> tuple[str, str]:
     key, has_value, value = word.lstrip("-").partition("=")
     if not key:
         raise CkError(f"the option {word!r} has no name")
-    key = _SHORT_FLAGS.get(key, key)
+    key = SHORT_FLAGS.get(word[1:], key) if word[0] == "-" else key
     if has_value:
         return key, Word(value)
     switch = Switch("yes")

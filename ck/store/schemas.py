@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import math
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +86,30 @@ class Schemas:
         return _COMMON
 
 
+def schema_problems(schema: Mapping[str, Any], value: object) -> list[str]:
+    """What a JSON Schema forbids in a value. ``multipleOf`` is judged in decimal."""
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    kind = validators.extend(Draft202012Validator, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    return [_explain(error) for error in kind(schema, registry=Registry()).iter_errors(value)]
+
+
+def _multiple_of(
+    validator: Validator, unit: float, value: Any, schema: object
+) -> Iterator[ValidationError]:
+    """jsonschema divides floats, by which 0.3 is no multiple of 0.1 and a long number overflows."""
+    from fractions import Fraction
+
+    from jsonschema import ValidationError
+
+    if not validator.is_type(value, "number"):
+        return
+    is_finite = all(abs(number) < math.inf for number in (value, unit))
+    if not is_finite or Fraction(str(value)) % Fraction(str(unit)):
+        yield ValidationError(f"{value!r} is not a multiple of {unit}")
+
+
 def _validator(path: Path, doubts: set[str]) -> Validator:
     from difflib import get_close_matches
 
@@ -106,7 +132,8 @@ def _validator(path: Path, doubts: set[str]) -> Validator:
                     doubts.add(f"the unknown key {key} is ignored; did you mean {near}?")
         return kind.VALIDATORS["properties"](validator, known, value, part)
 
-    extended = validators.extend(kind, {"properties": properties})  # type: ignore[no-untyped-call]
+    keywords = {"properties": properties, "multipleOf": _multiple_of}
+    extended = validators.extend(kind, keywords)  # type: ignore[no-untyped-call]
     schema.pop("$schema", None)  # else following a $ref would go back to the plain validator
     common.contents.pop("$schema")
     validator: Validator = extended(schema, registry=registry.with_resource(_COMMON.name, common))

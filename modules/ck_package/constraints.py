@@ -1,11 +1,16 @@
-"""Constraints between parameters: arithmetic and comparisons, with no calls or attributes."""
+"""Constraints between parameters: arithmetic and comparisons, with no calls or attributes.
+
+Numbers count as the decimals that they are written as, so 0.1 + 0.2 equals 0.3.
+"""
 
 from __future__ import annotations
 
 import ast
 import functools
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from fractions import Fraction
 from typing import Any
 
 from ck import CkError
@@ -15,10 +20,10 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
+    ast.Div: lambda dividend, divisor: Fraction(dividend) / divisor,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: lambda base, exponent: float(base) ** exponent,  # floats overflow instead of growing
+    ast.Pow: lambda base, exponent: _exact(float(base) ** exponent),  # overflows, never grows
     ast.USub: operator.neg,
 }
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
@@ -65,11 +70,11 @@ def _parse(constraint: str) -> ast.expr:
 def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
     match node:
         case ast.Constant(value=value):
-            return value
+            return _exact(value)
         case ast.Name(id=name):
             if name not in values:
                 raise ValueError(f"{name} is not a parameter")
-            return values[name]
+            return _exact(values[name])
         case ast.BoolOp(op=op, values=operands):
             combine = all if isinstance(op, ast.And) else any
             return combine(_evaluate(operand, values) for operand in operands)
@@ -85,8 +90,12 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
     raise ValueError(f"only arithmetic and comparisons are allowed, not {ast.unparse(node)}")
 
 
-def _number(node: ast.expr, values: Mapping[str, Any]) -> float:
+def _exact(value: Any) -> Any:
+    return Fraction(str(value)) if isinstance(value, float) and math.isfinite(value) else value
+
+
+def _number(node: ast.expr, values: Mapping[str, Any]) -> float | Fraction:
     value = _evaluate(node, values)
-    if not isinstance(value, (int, float)):
+    if not isinstance(value, (int, float, Fraction)):
         raise TypeError(f"{ast.unparse(node)} is not a number")
     return value

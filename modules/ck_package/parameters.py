@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, CkError, Context, Entry, Option, as_flag, as_text, did_you_mean
+from ck import Cid, CkError, Context, Entry, Option, as_flag, as_text, did_you_mean, schema_problems
 
 _KINDS = {"integer": "integer", "number": "number", "boolean": "flag", "string": "text"}
 _READERS: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "boolean": as_flag}
@@ -59,6 +60,8 @@ def checked_value(entry: Entry, name: str, schema: Mapping[str, Any], value: Any
             value = _READERS.get(kind, str)(value)
         except (ValueError, CkError):
             raise CkError(f"{entry}: {name} must be of type {kind}, got {value!r}") from None
+    if isinstance(value, float) and not math.isfinite(value):  # NaN would pass every bound
+        raise CkError(f"{entry}: {name} must be a finite number, got {value}")
     if value == schema.get("default") or schema.keys() <= {
         "type",
         "format",
@@ -66,10 +69,6 @@ def checked_value(entry: Entry, name: str, schema: Mapping[str, Any], value: Any
         "description",
     }:
         return value
-
-    from jsonschema import Draft202012Validator
-    from referencing import Registry
-
-    for error in Draft202012Validator(schema, registry=Registry()).iter_errors(value):
-        raise CkError(f"{entry}: bad --{name}: {error.message}")
+    for problem in schema_problems(schema, value):
+        raise CkError(f"{entry}: bad --{name}: {problem}")
     return value
