@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import posixpath
+import re
 import shlex
 import shutil
 import tempfile
@@ -19,6 +21,7 @@ from ck_platform.transport import ConnectionLost, Transport, client, last_words
 _LONGEST_COMMAND_BYTES = 900  # before Android 7, adb cuts a command at about 1 KB
 _FILES_PER_PUSH = 100
 _LISTING_TIMEOUT_S = 30
+_USB_DEVICES = Path("/sys/bus/usb/devices")
 _SDK_VARIABLES = ("ANDROID_HOME", "ANDROID_SDK_ROOT")
 _SDK_FOLDERS = ("~/Android/Sdk", "~/Library/Android/sdk")
 
@@ -89,6 +92,25 @@ class Adb(Transport):
             state = capture([*self._client(), "get-state"], timeout_s=_LISTING_TIMEOUT_S)[1]
             kind = CkError if state.strip() == "device" else ConnectionLost
             raise kind(f"adb {arguments[0]} failed for {self.address}: {last_words(output)}")
+
+
+def may_be_attached(serial: str) -> bool:
+    """Whether a USB device has this serial, or an adb server runs. This starts no server."""
+    for file in _USB_DEVICES.glob("*/serial"):
+        with contextlib.suppress(OSError):
+            if file.read_bytes().strip() == os.fsencode(serial):
+                return True
+    # adb starts a server for "localhost", but takes a numeric address for another machine's.
+    variables = dict(os.environ)
+    if variables.get("ANDROID_ADB_SERVER_ADDRESS", "") in ("", "localhost"):
+        variables["ANDROID_ADB_SERVER_ADDRESS"] = "127.0.0.1"
+    if local := re.fullmatch(r"tcp:(?:localhost:)?(\d+)", variables.get("ADB_SERVER_SOCKET", "")):
+        variables["ADB_SERVER_SOCKET"] = f"tcp:127.0.0.1:{local[1]}"
+    try:
+        argv = [find_adb(), "devices"]
+        return not capture(argv, timeout_s=_LISTING_TIMEOUT_S, variables=variables)[0].status
+    except CkError:
+        return False
 
 
 def find_adb() -> str:

@@ -40,7 +40,9 @@ def named_remote(context: Context, name: str) -> Remote:
     """A ``machine`` entry, or an attached device by its serial."""
     cid = Cid(module="machine", entry=name)
     if not any(context.store.entries(cid)):
-        for remote in attached_devices(context):
+        from ck_platform.adb import Adb, may_be_attached
+
+        for remote in attached_devices(context, skipped="" if may_be_attached(name) else Adb.name):
             if remote.transport.address == name:
                 return remote
         known = [
@@ -63,12 +65,15 @@ def remote_from(context: Context, name: str, settings: Mapping[str, Any]) -> Rem
     return Remote(name, kinds[settings["transport"]](settings), context.reporter)
 
 
-def attached_devices(context: Context) -> list[Remote]:
-    """Each under its entry's name and settings if it has one, and else under its serial."""
+def attached_devices(context: Context, skipped: str = "") -> list[Remote]:
+    """Each under its entry's name and settings if it has one, and else under its serial.
+
+    The transport named ``skipped`` is not asked.
+    """
     entries = list(context.store.search(Cid(module="machine"), TagQuery()))
     found = []
     for kind in _transports(context).values():
-        for address in kind.attached(context.reporter):
+        for address in kind.attached(context.reporter) if kind.name != skipped else ():
             settings = {"transport": kind.name, "address": address}
             known = [entry for entry in entries if settings.items() <= entry.meta.items()]
             name, meta = (known[0].name, known[0].checked_meta()) if known else (address, settings)

@@ -21,6 +21,14 @@ from ck_platform.transport import ConnectionLost, Transport, client, last_words
 
 _ADDRESS = re.compile(r"(?:([\w.@+\\-]+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::([0-9]{1,5}))?")
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=10", "LogLevel=ERROR")
+# What a config sets up for logging in by hand would replace, starve or disturb ck's commands.
+_PLAIN_SESSION = ("ClearAllForwardings=yes", "ForwardX11=no", "PermitLocalCommand=no")
+_PLAIN_SESSION_IF_KNOWN = (
+    "RemoteCommand=none",
+    "SessionType=default",
+    "StdinNull=no",
+    "ForkAfterAuthentication=no",
+)
 _START = "ck-output-starts-here"
 _CONNECTION_FAILED = 255
 _LOCAL_TIMEOUT_S = 10
@@ -82,8 +90,12 @@ class Ssh(Transport):
     @cached_property
     def _client(self) -> list[str]:
         """A run takes several commands, which share one connection: the user's own, or ours."""
-        ssh = [client("ssh", "openssh-client"), "-T", *self._flags, *(f"-o{o}" for o in _OPTIONS)]
-        if "\ncontrolpath " not in capture([*ssh, "-G", self._host], timeout_s=_LOCAL_TIMEOUT_S)[1]:
+        program = client("ssh", "openssh-client")
+        newer = [option for option in _PLAIN_SESSION_IF_KNOWN if _knows(program, option)]
+        options = (*_OPTIONS, *_PLAIN_SESSION, *newer)
+        ssh = [program, "-T", *self._flags, *(f"-o{option}" for option in options)]
+        config = capture([*ssh, "-G", self._host], timeout_s=_LOCAL_TIMEOUT_S)[1]
+        if "\ncontrolpath " not in config:
             # Under /tmp, because a socket's path must be short and ssh splits it at spaces.
             folder = self._cleanup.enter_context(
                 tempfile.TemporaryDirectory(prefix="ck-", dir="/tmp")
@@ -92,6 +104,8 @@ class Ssh(Transport):
             self._cleanup.callback(
                 capture, [*ssh, "-O", "exit", self._host], timeout_s=_LOCAL_TIMEOUT_S
             )
+        elif re.search(r"(?m)^controlmaster (true|ask)$", config):
+            ssh.append("-oControlMaster=no")  # else each command complains that the socket exists
         return [*ssh, "--", self._host]
 
     def _transfer(self, command: list[str], stdout: Sink, stdin: IO[bytes] | None = None) -> None:
@@ -100,6 +114,11 @@ class Ssh(Transport):
         if status := run_process(argv, _after_start(stdout), errors.extend, stdin=stdin).status:
             kind = ConnectionLost if status == _CONNECTION_FAILED else CkError
             raise kind(f"copying failed for {self.address}: {last_words(errors)}")
+
+
+def _knows(ssh: str, option: str) -> bool:
+    """Whether a client takes an option. Passing IgnoreUnknown would displace the user's own."""
+    return not capture([ssh, f"-o{option}", "-V"], timeout_s=_LOCAL_TIMEOUT_S)[0].status
 
 
 def _after_start(sink: Sink) -> Sink:
