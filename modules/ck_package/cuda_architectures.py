@@ -38,15 +38,17 @@ _PROBE_TIMEOUT_S = 20
 def choose_capabilities(
     toolkit: Env, asked: object, others: Callable[[], Iterable[Env]]
 ) -> tuple[str, ...]:
-    """Those asked for, else those of the GPUs present, else a portable set."""
+    """Those asked for, else those of the GPUs that are not too old, else a portable set."""
     supported = supported_by(toolkit)
     wanted = [_normalised(word) for word in as_list(asked)]
     if not wanted:
-        newest = max(map(float, supported), default=0.0)
+        oldest = min(map(float, supported), default=0.0)
         present = _present()
-        is_served_by_ptx = any(float(capability) > newest for capability in present)
-        portable = [capability for capability in _PORTABLE if capability in supported]
-        wanted = present if present and not is_served_by_ptx else portable or supported[-1:]
+        usable = [capability for capability in present if float(capability) >= oldest]
+        if present and set(usable) <= set(supported):
+            wanted = usable or present  # with every GPU too old, the refusal below says so
+        else:
+            wanted = [name for name in _PORTABLE if name in supported] or supported[-1:]
     for capability in wanted:
         if capability not in supported:
             raise _refusal(toolkit, capability, supported, others())

@@ -1,12 +1,15 @@
 """Choosing toolkits, architectures and host compilers, with stand-ins for the toolkits not here."""
 
+import os
 import shlex
+import subprocess
 
 import pytest
 
-from support import require, script
+from support import ROOT, require, script
 
 INSTALL = ["install", "package:lib-gemm", "--tags=cuda", "--dry-run"]
+JAX = ["install", "package:lib-jax-src", "--cuda_compute_capabilities=7.5", "--dry-run"]
 NVCC = """case "$*" in
   --version) echo "Cuda compilation tools, release {series}, V{version}" ;;
   --list-gpu-arch) {listing} ;;
@@ -77,17 +80,55 @@ def test_a_host_compiler_that_nvcc_refuses_is_replaced(cli, toolkit):
     assert "unsupported GNU version" in cli.fails(*INSTALL).stderr
 
 
-def test_jax_gets_its_build_arguments_from_the_detected_envs(cli, toolkit):
-    root = toolkit("10.1.243")
+def test_a_gpu_too_old_for_the_toolkit_does_not_stop_a_build_for_another(cli, toolkit):
+    toolkit("13.0.88", "75 80 86 89 90 100 120")
+    for gpus in ("8.9\\n6.1\\n", "6.1\\n8.9\\n"):
+        assert architectures(nvcc_command(cli, env={"GPUS": gpus})) == ["sm_89", "compute_89"]
+    assert architectures(nvcc_command(cli, env={"GPUS": "6.1\\n10.3\\n"}))[-1] == "compute_90"
+    assert "CUDA 12.9 is the last" in cli.fails(*INSTALL, env={"GPUS": "6.1\\n"}).stderr
+
+
+def add_cudnn(root, version):
+    macros = zip(("MAJOR", "MINOR", "PATCHLEVEL"), version.split("."), strict=True)
     (root / "include").mkdir()
-    macros = {"MAJOR": 97, "MINOR": 6, "PATCHLEVEL": 4}
-    header = "".join(f"#define CUDNN_{name} {value}\n" for name, value in macros.items())
+    header = "".join(f"#define CUDNN_{name} {value}\n" for name, value in macros)
     (root / "include/cudnn.h").write_text(header)
-    words = ["install", "package:lib-jax-src", "--cuda_compute_capabilities=6.1", "--dry-run"]
-    command = shlex.split(cli.json(*words)["plan"][-1]["commands"][-1])
-    expected = [f"--cuda_path={root}", f"--cudnn_path={root}", "--cuda_version=10.1"]
-    expected += ["--enable_cuda", "--cudnn_version=97.6.4", "--cuda_compute_capabilities=6.1"]
-    assert set(expected) <= set(command)
+
+
+def jax_command(cli, *options):
+    return shlex.split(cli.json(*JAX, *options)["plan"][-1]["commands"][-1])
+
+
+def test_jax_gets_its_build_arguments_from_the_envs_that_fit_its_age(cli, toolkit):
+    old = toolkit("10.1.243", chosen=False)
+    add_cudnn(old, "7.6.4")
+    add_cudnn(toolkit("13.0.88", "75 80"), "9.998.0")
+    expected = [f"--cuda_path={old}", f"--cudnn_path={old}", "--cuda_version=10.1"]
+    expected += ["--enable_cuda", "--cudnn_version=7.6.4", "--cuda_compute_capabilities=7.5"]
+    assert set(expected) <= set(jax_command(cli))
+    current = jax_command(cli, "--tags=current", "--python=python3.12")
+    assert current[3:6] == ["python3.12", "build/build.py", "build"]
+    assert {"--cuda_version=13.0.0", "--cudnn_version=9.998.0"} <= set(current)
+    assert "--enable_cuda" not in current
+
+
+def test_the_old_jax_refuses_a_new_cuda(cli, toolkit):
+    add_cudnn(toolkit("13.0.88", "75 80"), "9.12.0")
+    assert "--tags=current" in cli.fails(*JAX).stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "wheels", "installed"),
+    [([], "jaxlib-1", "dist/jaxlib-1.whl ."), (["PYTHON"], "jax-1", "dist/jax-1.whl")],
+)
+def test_jaxs_script_installs_what_the_build_made(tmp_path, given, wheels, installed):
+    python = str(script(tmp_path / "python", f'mkdir -p dist; touch dist/{wheels}.whl; echo "$@"'))
+    (tmp_path / "jax").mkdir()
+    variables = {"INSTALL_DIR": "P", "JAX_DEFAULT_PYTHON": "false" if given else python}
+    argv = ["bash", "-e", ROOT / "repos/ck-ml/package/lib-jax-src/build.sh"]
+    argv += [*(python for _ in given), "build/build.py"]
+    output = subprocess.check_output(argv, cwd=tmp_path, env=os.environ | variables, text=True)
+    assert output == f"build/build.py\n-m pip install --target P/python {installed}\n"
 
 
 def test_a_users_program_compiles_cuda_with_the_real_toolkit(cli):

@@ -1,6 +1,9 @@
-# The arguments are the whole build command, and the first is the Python to build for.
+# The arguments are the whole build command. The first is the Python to build for, if one was given.
+[ "$1" != build/build.py ] || set -- "$JAX_DEFAULT_PYTHON" "$@"
 cd jax
 "$@"
-# Depending on its age, build.py leaves a wheel in dist/ or a project in build/.
-jaxlib=$(ls dist/*.whl 2>/dev/null || echo ./build)
-"$1" -m pip install --target "$INSTALL_DIR/python" "$jaxlib" .
+python=$1
+# The old build.py makes only jaxlib's wheel, and leaves jax itself to pip.
+set -- dist/*.whl
+ls dist/jax-*.whl >/dev/null 2>&1 || set -- "$@" .
+"$python" -m pip install --target "$INSTALL_DIR/python" "$@"
