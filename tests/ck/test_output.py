@@ -13,6 +13,7 @@ COMMANDS = [["version"], ["help", "--out=json"], ["ls", "--out=yaml", "os"], ["r
 
 @pytest.fixture
 def chatty(cli):
+    cli.env.pop("PYTHONUNBUFFERED", None)  # what is left in a buffer fails again at exit
     cli.add("program:p", {"run_cmds": {"default": {"run_time": {"argv": ["seq", "50000"]}}}})
 
 

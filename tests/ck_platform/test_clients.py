@@ -34,8 +34,9 @@ def assert_runs_over_ssh(cli, network, options):
         "StdinNull yes",
         "SessionType none\nForkAfterAuthentication yes",
         "ForkAfterAuthentication yes",
-        "LocalForward {port} 127.0.0.1:{port}\nExitOnForwardFailure yes",  # sshd has that port
-        "RemoteForward {port} 127.0.0.1:{port}\nDynamicForward {port}",
+        # These ask for a port that is taken, by sshd.
+        "LocalForward 127.0.0.1:{port} 127.0.0.1:{port}\nExitOnForwardFailure yes",
+        "DynamicForward 127.0.0.1:{port}\nExitOnForwardFailure yes",
         "PermitLocalCommand yes\nLocalCommand echo hello >&2; touch {folder}/hello",
         "ControlMaster yes\nControlPath {folder}/socket",
         "IgnoreUnknown UseKeychain\nUseKeychain yes\nStdinNull yes",
