@@ -170,8 +170,14 @@ def read_sources(recipe: Recipe) -> list[Source]:
                 raise CkError(f"{recipe.entry}: {revision!r} is not a git revision")
             sources.append(GitSource(into, fill(item["git"]), revision))
             continue
-        places = [{**item, **mirror} for mirror in (item, *item.get("mirrors", ()))]
-        mirrors = [Mirror(fill(place["url"]), fill(place["sha256"]).lower()) for place in places]
+        mirrors = [
+            Mirror(
+                fill(place["url"]),
+                fill(place.get("sha256", item["sha256"])).lower(),
+                place.get("token_variable", ""),  # a mirror never gets the first host's token
+            )
+            for place in (item, *item.get("mirrors", ()))
+        ]
         url_name = PurePosixPath(unquote(urlsplit(mirrors[0].url).path)).name
         name = _relative(recipe, fill(item.get("file")) or url_name or "download")
         sources.append(

@@ -11,6 +11,7 @@ import pytest
 
 from ck import CkError, Reporter
 from ck_package.download import Mirror, download, fetch_checked
+from support import snapshot
 
 DATA = b"weights" * 1000
 SHA256 = hashlib.sha256(DATA).hexdigest()
@@ -138,3 +139,18 @@ def test_a_refusal_names_the_variable_but_not_its_value(
         fetch(serve((401, {})), "MY_TOKEN")
     assert "$MY_TOKEN" in str(raised.value)
     assert TOKEN not in str(raised.value)
+
+
+def test_an_install_sends_each_mirror_its_own_token_and_keeps_none(cli, serve):
+    first, second, third = serve((403, {})), serve((404, {})), serve()
+    mirrors = [{"url": second.url}, {"url": third.url, "token_variable": "B"}]
+    source = {"url": first.url, "sha256": SHA256, "token_variable": "A", "mirrors": mirrors}
+    cli.add("package:p", {"source": source})
+    tokens = {"A": f"{TOKEN}-a", "B": f"{TOKEN}-b"}
+    runs = [cli.ok("install", "package:p", *more, env=tokens) for more in (["--dry-run"], [])]
+    logins = first.logins + second.logins + third.logins
+    assert logins == [f"Bearer {TOKEN}-a", None, f"Bearer {TOKEN}-b"]
+    assert not any(TOKEN in run.stdout + run.stderr for run in runs)
+    assert not any(TOKEN.encode() in content for content in snapshot(cli.home).values())
+    cli.ok("install", "package:p", env={"A": "another"})
+    assert len(list((cli.tools / "packages").glob("p-*/data.bin"))) == 1
