@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ck import CkError, Context, Repo
-from ck_repo import arrival, descriptor, registry, remotes, revisions, trees, urls
+from ck import CkError, Context, Repo, Reporter
+from ck_repo import arrival, descriptor, filters, registry, remotes, revisions, trees, urls
 from ck_repo.git import Git, is_clone
 from ck_repo.revisions import Revision
 from ck_repo.updating import fetch, integrate
@@ -17,7 +17,7 @@ def clone(context: Context, name: str, url: str, revision: Revision, place: Path
         context.reporter.note(f"Cloning {urls.public(url)}")
         options = ("--quiet", "--no-checkout", "--no-local", "--origin=origin")
         Git(staged.parent).transfer("clone", url, "clone", *options, "--", url, staged)
-        _check_out(Git(staged), revision)
+        _check_out(filters.guarded(staged), url, revision, context.reporter)
         remotes.hide_work_folder(Git(staged))
         try:
             found = descriptor.read(staged)
@@ -37,11 +37,11 @@ def clone(context: Context, name: str, url: str, revision: Revision, place: Path
         arrival.settle(context, repo, url, url, None if left_behind else staged)
     if left_behind:
         fetch(Git(repo.path), url)
-        integrate(context, repo, revision, None)
+        integrate(context, repo, url, revision, None)
     return repo
 
 
-def _check_out(git: Git, revision: Revision) -> None:
+def _check_out(git: Git, url: str, revision: Revision, reporter: Reporter) -> None:
     branch = revisions.followed_branch(git, revision.branch)
     if revision.checkout or not branch:
         commit = revisions.pinned_commit(git, revision.checkout or "HEAD")
@@ -51,5 +51,8 @@ def _check_out(git: Git, revision: Revision) -> None:
     else:
         git.raw("symbolic-ref", "HEAD", f"refs/heads/{branch}")
         return
-    trees.check_paths(git.fields("ls-tree", "-r", "-z", "--name-only", commit))
-    git.raw("checkout", "--quiet", "--force", *words, "--")
+    paths = git.fields("ls-tree", "-r", "-z", "--name-only", commit)
+    trees.check_paths(paths)
+    git.raw("read-tree", commit)
+    filters.check_incoming(git, paths, reporter)
+    git.transfer("check out files of", url, "checkout", "--quiet", "--force", *words, "--")

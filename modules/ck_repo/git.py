@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import shutil
 import subprocess
@@ -15,7 +16,6 @@ from ck_repo import urls
 INSTALL_HINT = "install git 2.25 or later, as in: sudo apt install git"
 
 _SETTINGS = (
-    f"core.hooksPath={os.devnull}",
     "core.fsmonitor=",
     "core.splitIndex=false",
     "submodule.recurse=false",
@@ -28,6 +28,15 @@ _ENVIRONMENT = {
     "GIT_DEFAULT_REF_FORMAT": "files",
     "GIT_OPTIONAL_LOCKS": "0",
 }
+# What `git rev-parse --local-env-vars` lists, and two that a server's hooks get. GIT_CONFIG_COUNT
+# stays: git never sets it, and CI passes the user's settings in it.
+_INHERITED = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_SHALLOW_FILE"),
+    *("GIT_CONFIG", "GIT_CONFIG_PARAMETERS", "GIT_PREFIX", "GIT_INTERNAL_SUPER_PREFIX"),
+    *("GIT_GRAFT_FILE", "GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE"),
+    *("GIT_NAMESPACE", "GIT_QUARANTINE_PATH"),
+)
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
@@ -45,9 +54,24 @@ class Git:
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         self.folder = folder
         self._environment = dict(environment or {})
+        self._settings: tuple[str, ...] = _SETTINGS
+        self._hooks: Path | None = Path(os.devnull)
 
     def using(self, **environment: str) -> Git:
-        return Git(self.folder, self._environment | environment)
+        git = copy.copy(self)
+        git._environment = self._environment | environment
+        return git
+
+    def setting(self, *settings: str) -> Git:
+        git = copy.copy(self)
+        git._settings += settings
+        return git
+
+    def with_hooks(self, folder: Path | None) -> Git:
+        """``None`` leaves the choice to git's config, so it is only for reading that."""
+        git = copy.copy(self)
+        git._hooks = folder
+        return git
 
     def raw(self, *words: str | Path, feed: bytes = b"") -> bytes:
         done = self._execute(words, feed)
@@ -62,9 +86,9 @@ class Git:
         """The output of a command that was given ``-z``."""
         return self.text(*words).split("\0")[:-1]
 
-    def attempt(self, *words: str | Path) -> bytes | None:
+    def attempt(self, *words: str | Path, remote: bool = False) -> bytes | None:
         """The output of a command for which failure is an answer."""
-        done = self._execute(words)
+        done = self._execute(words, remote=remote)
         return None if done.returncode else done.stdout
 
     def ask(self, *words: str | Path) -> str:
@@ -72,10 +96,7 @@ class Git:
 
     def transfer(self, verb: str, url: str, *words: str | Path) -> bytes:
         """Run a command that contacts ``url``, and that may ask for a password on a terminal."""
-        unattended = not (sys.stdin and sys.stdin.isatty())
-        git = self.using(**_NO_PROMPTS) if unattended else self
-        # ssh prompts on the controlling terminal, which a new session lacks.
-        done = git._execute(words, new_session=unattended)
+        done = self._execute(words, remote=True)
         if done.returncode:
             raise CkError(f"cannot {verb} {urls.public(url)}: {_complaint(done, url)}")
         return done.stdout
@@ -97,25 +118,29 @@ class Git:
         return self.folder / self.text("rev-parse", "--git-path", name)
 
     def _place(self) -> dict[str, str]:
-        """Inside a git hook these variables are inherited, and name another repository."""
         own = self.folder / ".git"
-        place = {"GIT_DIR": str(own), "GIT_WORK_TREE": str(self.folder)} if own.exists() else {}
-        return place | {"GIT_INDEX_FILE": str(own / "index")} if own.is_dir() else place
+        return {"GIT_DIR": str(own), "GIT_WORK_TREE": str(self.folder)} if own.exists() else {}
 
     def _execute(
-        self, words: tuple[str | Path, ...], feed: bytes = b"", new_session: bool = False
+        self, words: tuple[str | Path, ...], feed: bytes = b"", remote: bool = False
     ) -> subprocess.CompletedProcess[bytes]:
         if not shutil.which("git"):
             raise CkError("sharing needs git, which is not on the PATH", hint=INSTALL_HINT)
         import git
 
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        hooks = [f"core.hooksPath={self._hooks}"] if self._hooks else []
+        settings = [word for setting in (*self._settings, *hooks) for word in ("-c", setting)]
+        unattended = remote and not (sys.stdin and sys.stdin.isatty())
+        own = _ENVIRONMENT | self._place() | self._environment | (_NO_PROMPTS if unattended else {})
+        # Inside a git hook these describe another repository, and GitPython cannot unset any.
+        unset = [f"-u{name}" for name in _INHERITED if name in os.environ and name not in own]
         running = git.Git(self.folder).execute(
-            ["git", *settings, *map(str, words)],
+            [*(["/usr/bin/env", *unset] if unset else []), "git", *settings, *map(str, words)],
             istream=subprocess.PIPE,
             as_process=True,
-            env=_ENVIRONMENT | self._place() | self._environment,
-            start_new_session=new_session,
+            env=own,
+            # ssh prompts on the controlling terminal, which a new session lacks.
+            start_new_session=unattended,
         )
         process = running.proc
         assert process is not None

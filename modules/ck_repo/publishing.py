@@ -13,11 +13,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ck import Change, CkError, Reporter
-from ck_repo import trees
+from ck_repo import filters, trees
 from ck_repo.git import Git
 from ck_repo.trees import Blob
 
 _OPERATIONS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+_RULES = (".gitattributes", ".lfsconfig")
 
 
 class Publisher:
@@ -40,11 +41,7 @@ class Publisher:
         return self._change.scratch(self._git.folder)
 
     def commit(self, tree: str, parents: list[str], message: str) -> str:
-        git = self._git
-        if not (git.ask("var", "GIT_AUTHOR_IDENT") and git.ask("var", "GIT_COMMITTER_IDENT")):
-            git = self._with_login_identity()
-        options = [word for parent in parents if parent for word in ("-p", parent)]
-        return git.text("commit-tree", tree, *options, feed=os.fsencode(f"{message}\n"))
+        return commit(self._git, tree, parents, message, self._reporter)
 
     def index(self) -> Git:
         """Git on the copy that will become the index."""
@@ -79,8 +76,11 @@ class Publisher:
             self._git.raw("config", "--file", copy, key, value)
         self._change.move(copy, config)
 
-    def files(self, blobs: Mapping[str, Blob | None]) -> None:
-        """Change the working tree, where ``None`` removes a file."""
+    def files(self, blobs: Mapping[str, Blob | None], target: str, url: str) -> None:
+        """Change the working tree, where ``None`` removes a file.
+
+        The commit ``target`` gives the attributes, and ``url`` the files that are in Git LFS.
+        """
         root = self._git.folder
         written = {p: blob for p, blob in blobs.items() if blob and blob.mode != trees.SUBMODULE}
         removed = {path for path, blob in blobs.items() if not blob and _is_file(root, path)}
@@ -90,33 +90,43 @@ class Publisher:
             _check_way(root, path, leaving)
         for path in sorted(leaving):
             self._change.remove(root / path)
-        folder, git = self.scratch(), self._git.using(GIT_INDEX_FILE=str(self.scratch()))
-        trees.update_index(git, written)
-        git.raw("checkout-index", "--all", f"--prefix={folder}/")
+        # In an empty working tree git takes attributes from the index, and so the new ones.
+        (folder := self.scratch()).mkdir()
+        git = self._git.using(GIT_INDEX_FILE=str(self.scratch()), GIT_WORK_TREE=str(folder))
+        rules = {p: e.new for p, e in trees.between(git, "", target).items() if p.endswith(_RULES)}
+        trees.update_index(git, rules | written)
+        filters.check_incoming(git, written, self._reporter)
+        git = git.setting(f"remote.origin.url={url}")
+        git.transfer("check out files of", url, "checkout-index", "--all", "--force")
         # Links go last: where case is ignored, one could stand in for the folder of a later file.
         for path in sorted(written, key=lambda path: written[path].mode == trees.LINK):
             if not _is_file(folder, path):
                 raise CkError(f"git refuses to check out {path!r}")
             self._change.move(folder / path, root / path)
 
-    def _with_login_identity(self) -> Git:
-        try:
-            login = getpass.getuser()
-        except (KeyError, OSError):
-            login = "ck"
-        name = self._git.ask("config", "user.name") or login
-        email = self._git.ask("config", "user.email") or f"{login}@localhost"
-        self._reporter.warn(
-            f"git has no identity, so this commit is by {name} <{email}>; "
-            "set user.name and user.email with git config --global"
-        )
-        self._git = self._git.using(
-            GIT_AUTHOR_NAME=name,
-            GIT_AUTHOR_EMAIL=email,
-            GIT_COMMITTER_NAME=name,
-            GIT_COMMITTER_EMAIL=email,
-        )
-        return self._git
+
+def commit(git: Git, tree: str, parents: list[str], message: str, reporter: Reporter) -> str:
+    """Make a commit, on no branch, and sign it if the user's settings say so."""
+    if not (git.ask("var", "GIT_AUTHOR_IDENT") and git.ask("var", "GIT_COMMITTER_IDENT")):
+        git = _with_login_identity(git, reporter)
+    options = [word for parent in parents if parent for word in ("-p", parent)]
+    if git.ask("config", "--type=bool", "commit.gpgSign") == "true":
+        options.append("--gpg-sign")
+    return git.text("commit-tree", *options, tree, feed=os.fsencode(f"{message}\n"))
+
+
+def _with_login_identity(git: Git, reporter: Reporter) -> Git:
+    try:
+        login = getpass.getuser()
+    except (KeyError, OSError):
+        login = "ck"
+    name = git.ask("config", "user.name") or login
+    email = git.ask("config", "user.email") or f"{login}@localhost"
+    reporter.warn(
+        f"git has no identity, so this commit is by {name} <{email}>; "
+        "set user.name and user.email with git config --global"
+    )
+    return git.setting(f"user.name={name}", f"user.email={email}")
 
 
 def _is_file(root: Path, path: str) -> bool:

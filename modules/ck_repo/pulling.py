@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ck import Cid, CkError, Context, Repo, action, as_text
-from ck_repo import arrival, descriptor, registry, urls
+from ck_repo import arrival, descriptor, filters, registry, urls
 from ck_repo.cloning import clone
 from ck_repo.git import Git, is_clone
 from ck_repo.meta_merge import Side
@@ -91,6 +91,8 @@ class Pulls:
 
     def finish(self, keys: dict[str, Any]) -> Result:
         self._follow_dependencies()
+        for repo in self._outcomes:
+            filters.warn_of_pointers(Git(repo.path), self._context.reporter)
         items = [{**located(repo), "outcome": how} for repo, how in self._outcomes.items()]
         lines = ["{data_uoa}: {outcome} ({path})".format_map(item) for item in items]
         if self._failures:
@@ -124,7 +126,8 @@ class Pulls:
         git = Git(repo.path)
         context.reporter.note(f"Fetching {urls.public(source)}")
         fetch(git, url or source)
-        outcome = "updated" if integrate(context, repo, revision, self._prefer) else "up to date"
+        changed = integrate(context, repo, url or source, revision, self._prefer)
+        outcome = "updated" if changed else "up to date"
         self._outcomes[repo] = (
             outcome if git.branch() else f"pinned at {git.commit_at('HEAD')[:12]}"
         )

@@ -3,11 +3,27 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shlex
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal
 
 from ck import Cid, CkError, Context, Repo, action
-from ck_repo import descriptor, outgoing, registry, remotes, revisions, trees, urls
+from ck_repo import (
+    descriptor,
+    filters,
+    hooks,
+    outgoing,
+    publishing,
+    registry,
+    remotes,
+    revisions,
+    trees,
+    urls,
+)
 from ck_repo.git import Git, is_clone
 from ck_repo.meta_merge import Side
 from ck_repo.publishing import Publisher
@@ -27,6 +43,7 @@ def push(
     message: str = "",
     url: str = "",
     prefer: Literal["local", "remote"] | None = None,
+    allow_secrets: Sequence[str] = (),
 ) -> Result:
     """Commit a repo's changes and send them, merging first what others have sent.
 
@@ -34,6 +51,7 @@ def push(
         message: The commit message. By default it names the changed entries.
         url: Send it here, and if that succeeds make this the repo's remote.
         prefer: Settle conflicts for this side, and merge the rest.
+        allow_secrets: Send these files, named from the repo's top, though they look like secrets.
 
     Example:
         ck push repo:team --message="Add the GEMM results"
@@ -56,7 +74,7 @@ def push(
     if url and not remotes.is_current(repo, source):
         remotes.check_candidate(repo, source)
     with remotes.moving(context, repo, source) if url else contextlib.nullcontext():
-        sent = _synchronize(context, repo, source, message, prefer, is_new=bool(url))
+        sent = _synchronize(context, repo, source, message, prefer, allow_secrets, is_new=bool(url))
     shown = urls.public(source)
     line = f"Pushed {repo.name} to {shown}" if sent else f"{repo.name}: nothing to push"
     keys = {"url": shown, "commit": git.commit_at("HEAD"), "pushed": sent}
@@ -64,23 +82,34 @@ def push(
 
 
 def _synchronize(
-    context: Context, repo: Repo, url: str, message: str, prefer: Side | None, is_new: bool
+    context: Context,
+    repo: Repo,
+    url: str,
+    message: str,
+    prefer: Side | None,
+    allowed: Sequence[str],
+    is_new: bool,
 ) -> bool:
-    git = Git(repo.path)
+    git = filters.guarded(repo.path)
+    own_hooks = hooks.own_folder(git, context.reporter)
     retry = f"ck push {registry.address(repo)} --url={shlex.quote(urls.public(url))}"
     fetch(git, url)
     for _ in range(_ATTEMPTS):
-        if integrate(context, repo, Revision(), prefer, retry if is_new else ""):
+        if integrate(context, repo, url, Revision(), prefer, retry if is_new else ""):
             context.reporter.note("Merged the remote's changes")
         branch = git.branch()
         tip = revisions.remote_tip(git, branch)
         _describe(context, repo)
-        commit = _commit(context, repo, tip, message)
+        commit = _commit(context, repo, git, tip, message, own_hooks, allowed)
+        if commit is None:
+            continue
         if commit == tip:
             return False
         upstream = revisions.upstream(git, branch)
+        filters.upload(git, url, commit, is_new)
+        words = ("--quiet", "--", url if is_new else "origin", f"{commit}:refs/heads/{upstream}")
         try:
-            _send(git, url, url if is_new else "origin", f"{commit}:refs/heads/{upstream}")
+            git.with_hooks(own_hooks).transfer("push to", url, "push", *words)
         except CkError:
             fetch(git, url)
             if revisions.remote_tip(git, branch) == tip:
@@ -92,12 +121,6 @@ def _synchronize(
     raise CkError(f"others keep pushing to {urls.public(url)} first", hint="try again")
 
 
-def _send(git: Git, url: str, remote: str, refspec: str) -> None:
-    # The clone's own hooks cannot have come from a remote, and Git LFS uploads in one.
-    hooks = f"core.hooksPath={git.own_file('config').with_name('hooks')}"
-    git.transfer("push to", url, "-c", hooks, "push", "--quiet", "--", remote, refspec)
-
-
 def _describe(context: Context, repo: Repo) -> None:
     path = repo.path / descriptor.FILE_NAME
     if not path.exists():
@@ -105,16 +128,40 @@ def _describe(context: Context, repo: Repo) -> None:
             change.write(path, repo.descriptor())
 
 
-def _commit(context: Context, repo: Repo, tip: str, message: str) -> str:
-    git = Git(repo.path)
-    with context.store.changing(repo) as change:
-        publisher = Publisher(git, change, context.reporter)
-        head, index = git.commit_at("HEAD"), publisher.index()
-        tree = outgoing.stage(repo, index, head, tip)
-        if edits := trees.between(git, head, tree):
-            head = publisher.commit(tree, [head], message or _summary(edits))
-            publisher.head(git.branch(), head)
-    return head
+def _commit(
+    context: Context,
+    repo: Repo,
+    git: Git,
+    tip: str,
+    message: str,
+    own_hooks: Path,
+    allowed: Sequence[str],
+) -> str | None:
+    """Commit the working tree and return the branch's commit, or ``None`` if that moved meanwhile.
+
+    Hooks run while the repo is unlocked, since they may call ck.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        copy, note = Path(scratch, "index"), Path(scratch, "COMMIT_EDITMSG")
+        with context.store.changing(repo):
+            head, index = git.commit_at("HEAD"), trees.copy_index(git, copy)
+            outgoing.stage(index)
+        if trees.staged(index, head):
+            hooks.run(index, own_hooks, "pre-commit")
+        tree = outgoing.checked_tree(repo, index, head, tip, allowed)
+        if not (edits := trees.between(git, head, tree)):
+            return head
+        note.write_bytes(os.fsencode(f"{message or _summary(edits)}\n"))
+        hooks.run(index, own_hooks, "prepare-commit-msg", note, "message")
+        hooks.run(index, own_hooks, "commit-msg", note)
+        message = os.fsdecode(note.read_bytes()).rstrip("\n")
+        commit = publishing.commit(git, tree, [head], message, context.reporter)
+        with context.store.changing(repo) as change:
+            if git.commit_at("HEAD") != head:
+                return None
+            change.move(shutil.copy2(copy, change.scratch(repo.path)), git.own_file("index"))
+            Publisher(git, change, context.reporter).head(git.branch(), commit)
+    return commit
 
 
 def _summary(edits: trees.Edits) -> str:

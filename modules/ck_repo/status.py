@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ck import Cid, Context, Repo, Table, action
-from ck_repo import registry, revisions, trees, urls
-from ck_repo.git import Git, is_clone
+from ck_repo import filters, registry, revisions, trees, urls
+from ck_repo.git import is_clone
 from ck_repo.results import Result, located
 
 
@@ -31,8 +31,8 @@ def _examine(repo: Repo) -> dict[str, Any]:
     item = {**located(repo), "branch": "", "url": "", "changed": [], "ahead": 0, "behind": 0}
     if not is_clone(repo.path):
         return {**item, "state": "not shared" if repo.path.is_dir() else "folder is gone"}
-    git = Git(repo.path)
-    paths = [path for path in trees.changed_paths(git) if not trees.is_backup(path)]
+    git = filters.guarded(repo.path)
+    paths = [path for path in trees.changed_paths(git) if not trees.is_leftover(path)]
     branch, changed = git.branch(), trees.owners(paths)
     tip = revisions.remote_tip(git, branch) if branch else ""
     ahead = revisions.count(git, "HEAD", "--not", tip or "--remotes")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
@@ -29,6 +30,7 @@ class Edit(NamedTuple):
 
 Edits = dict[str, Edit]
 
+_TEMPORARY = re.compile(r"(^|/)\.ck-([0-9a-f]+\.tmp$|(work|incoming|(pull|generate)-\w+)/)")
 _UNREAD = Blob(FILE, "unread")
 
 
@@ -43,6 +45,14 @@ def between(git: Git, old: str, new: str) -> Edits:
 
 def staged(git: Git, head: str) -> Edits:
     return _parsed(git.fields("diff-index", "--cached", "-z", tree_of(git, head), "--"))
+
+
+def versions(git: Git, commits: str) -> list[tuple[str, Blob]]:
+    """Each version of a file that ``commits``, one on a line, put in place."""
+    words = ("--stdin", "-r", "-z", "-m", "--root", "--no-commit-id")
+    fields = git.text("diff-tree", *words, feed=f"{commits}\n".encode()).split("\0")[:-1]
+    edits = (_parsed(fields[at : at + 2]) for at in range(0, len(fields), 2))
+    return [(path, edit.new) for each in edits for path, edit in each.items() if edit.new]
 
 
 def changed_paths(git: Git) -> list[str]:
@@ -102,10 +112,12 @@ def is_alias(path: str) -> bool:
     return file.parent.name == ".cm" and file.name.startswith(("alias-a-", "alias-u-"))
 
 
-def is_backup(path: str) -> bool:
-    """A copy that ck keeps of a file it rewrote. An entry's own name may contain ``.orig`` too."""
+def is_leftover(path: str) -> bool:
+    """Whether it is a backup that ck made, or a temporary file of a command that was killed."""
     file = PurePosixPath(path)
-    return file.parent.name == ".cm" and ".orig" in file.name and not is_alias(path)
+    # An entry's own name may contain ``.orig`` too.
+    is_backup = file.parent.name == ".cm" and ".orig" in file.name and not is_alias(path)
+    return is_backup or bool(_TEMPORARY.search(path))
 
 
 def owners(paths: Collection[str]) -> list[str]:

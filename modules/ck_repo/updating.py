@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ck import CkError, Context, Repo, locked
-from ck_repo import descriptor, remotes, revisions, trees
+from ck_repo import descriptor, filters, remotes, revisions, trees
 from ck_repo.git import Git
 from ck_repo.merge import Merger
 from ck_repo.meta_merge import Side
@@ -29,13 +29,13 @@ def fetch(git: Git, url: str) -> None:
 
 
 def integrate(
-    context: Context, repo: Repo, revision: Revision, prefer: Side | None, retry: str = ""
+    context: Context, repo: Repo, url: str, revision: Revision, prefer: Side | None, retry: str = ""
 ) -> bool:
-    """Take in what has been fetched, as one change. Tell whether there was anything.
+    """Take in what has been fetched from ``url``, as one change. Tell whether there was anything.
 
     ``retry`` is the command that settles a conflict, where that is not a pull.
     """
-    git = Git(repo.path)
+    git = filters.guarded(repo.path)
     with context.store.changing(repo) as change:
         publisher = Publisher(git, change, context.reporter)
         publisher.check_idle()
@@ -57,7 +57,7 @@ def integrate(
             raise _conflict(repo, merger.conflicts, retry)
         if merger.conflicts and prefer == "remote":
             context.reporter.warn(f"your versions are kept as {_keep(git, head, publisher)}")
-        publisher.files(files)
+        publisher.files(files, target, url)
         trees.update_index(publisher.index(), staged)
         publisher.head(branch, target)
     return True

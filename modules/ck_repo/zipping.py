@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ck import Cid, CkError, Context, NotFound, Repo, action, pack
-from ck_repo import arrival, descriptor, registry
+from ck_repo import arrival, descriptor, leaks, registry
 from ck_repo.results import Result, located
-from ck_repo.trees import PRIVATE_FOLDERS, is_backup
+from ck_repo.secrets import is_secret_file
+from ck_repo.trees import PRIVATE_FOLDERS, is_leftover
 
 
 @action("zip", module="repo")
-def zip_repo(context: Context, cid: Cid, *, file: Path | None = None) -> Result:
+def zip_repo(
+    context: Context, cid: Cid, *, file: Path | None = None, allow_secrets: Sequence[str] = ()
+) -> Result:
     """Pack a repo, without its git history, for ck add repo --zip.
 
     Args:
         file: The file to write. By default ckr-NAME.zip.
+        allow_secrets: Pack these files, named from the repo's top, though they look like secrets.
 
     Example:
         ck zip repo:team --file=team.zip
@@ -30,9 +34,20 @@ def zip_repo(context: Context, cid: Cid, *, file: Path | None = None) -> Result:
     if archive.exists() and not (archive.is_file() and zipfile.is_zipfile(archive)):
         raise CkError(f"{archive} exists and is not a zip file", hint="choose another --file")
     members: dict[str, Path | bytes] = {descriptor.FILE_NAME: repo.descriptor()}
-    for path in _files(context, repo):
-        if path != archive and not is_backup(path.as_posix()):
-            members[path.relative_to(repo.path).as_posix()] = path
+    files = {path.relative_to(repo.path).as_posix(): path for path in _files(context, repo)}
+    leaks.check_allowed(allow_secrets, files)
+    found = {}
+    for name, path in files.items():
+        if path == archive or is_leftover(name):
+            continue
+        if name not in allow_secrets:
+            if is_secret_file(path) or is_secret_file(path.resolve()):
+                context.reporter.warn(f"leaving out {name}, a likely secret; see --allow_secrets")
+                continue
+            if leaks.is_read(name, path.stat().st_size):
+                found[name] = leaks.found_in(name, path.read_bytes())
+        members[name] = path
+    leaks.refuse("packed", found)
     pack(archive, members)
     keys = {**located(repo), "path": str(archive), "file": str(archive)}
     return Result(keys, [f"Packed {len(members)} files of repo {repo.name} into {archive}"])
