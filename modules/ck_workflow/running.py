@@ -46,10 +46,11 @@ class Run(Walk):
                 kept = StepReport(str(place), command_line(request), "kept", None, record["result"])
                 self.steps.append(kept)
                 return kept.result
-            self._state.start(request)
             # Only the interrupted command resumes: a later one would take up an older run's work.
             resumes = record and "resume" in self.context.check(request).spec.options
-            result = self._call_action(place, {**request, "resume": True} if resumes else request)
+            called = {**request, "resume": True} if resumes else request
+            with self._state.running(request):
+                result = self._call_action(place, called)
             self._state.finish(request, result)
             return result
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ck import CkError, Context, Entry, locked, to_plain, write_atomically
+
+_ROOM_FOR_A_RESULT = 2**17
 
 
 class State:
@@ -30,15 +33,36 @@ class State:
         self._earlier = iter(())
         return None
 
-    def start(self, request: Mapping[str, Any]) -> None:
-        self._write(json.dumps({"command": _digest(request)}))
+    @contextlib.contextmanager
+    def running(self, request: Mapping[str, Any]) -> Iterator[None]:
+        """Note that a command starts, and hold back the disk space for noting its result.
+
+        Otherwise one that fills the disk would be done yet not noted, and could not be repeated.
+        """
+        reserve = self._path.with_suffix(".reserve")
+        try:
+            with _saving("it was not started"):
+                reserve.write_bytes(os.urandom(sum(map(len, self._lines)) + _ROOM_FOR_A_RESULT))
+                self._write(json.dumps({"command": _digest(request)}))
+            yield
+        finally:
+            reserve.unlink(missing_ok=True)
 
     def finish(self, request: Mapping[str, Any], result: Any) -> None:
         self._lines.append(json.dumps({"command": _digest(request), "result": result}))
-        self._write()
+        with _saving("it is done, but --resume will run it again"):
+            self._write()
 
     def _write(self, *unfinished: str) -> None:
         write_atomically(self._path, "\n".join([*self._lines, *unfinished, ""]).encode())
+
+
+@contextlib.contextmanager
+def _saving(consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CkError(f"cannot save progress ({error.strerror}), so {consequence}") from error
 
 
 @contextlib.contextmanager
@@ -50,6 +74,11 @@ def opened(
     path = folder / f"{_digest(values)}.jsonl"
     waiting = f"Waiting for another run of {entry} with the same parameters"
     with locked(path.with_suffix(".lock"), on_wait=lambda: context.reporter.note(waiting)):
+        folder.chmod(0o700)  # results may repeat a secret that their command was given
+        if (
+            not resume
+        ):  # works on a full disk, where the last run's record would pass for this one's
+            path.write_bytes(b"")
         earlier = _earlier_run(path) if resume else []
         if resume and not earlier:
             context.reporter.note("There is no run to resume, so this one starts at the first step")

@@ -1,9 +1,11 @@
+import shlex
 import signal
+import subprocess
 
 import pytest
 
 import ck
-from support import wait_until
+from support import CK, missing, require, wait_until
 
 # Logs its word, then waits while the file hold-WORD exists, and fails if fail-WORD does.
 SCRIPT = """cd "{}"; echo $1 >>log
@@ -107,3 +109,33 @@ def test_a_damaged_record_is_named_and_a_fresh_run_replaces_it(workflow, cli):
     record.write_text('{"comm')
     assert f"{record} is damaged" in ck.access(["run", cid, "--resume"])["error"]
     assert statuses(cid) == ["done"]
+
+
+def on_a_small_disk(cli, text):
+    """Run a script with $CK_TOOLS on a small tmpfs, in a private mount namespace."""
+    unshare = [require("unshare"), "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode:
+        missing("mount namespaces are not allowed here")
+    start = f"""set -e; ck() {{ {shlex.join(CK)} "$@"; }}
+        mkdir -p CK-TOOLS; mount -t tmpfs -o size=1m tmpfs CK-TOOLS"""
+    argv = [*unshare, "sh", "-c", f"{start}\n{text}"]
+    done = subprocess.run(argv, cwd=cli.home, env=cli.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_a_step_that_fills_the_disk_is_not_repeated(workflow, said, cli):
+    cid = workflow(FLOW)
+    with (cli.repos / "local/program/say/say.sh").open("a") as file:
+        file.write(f'[ $1 != b1 ] || cat /dev/zero >"{cli.tools}/filler" 2>&- || true\n')
+    text = f"! ck run {cid}; rm CK-TOOLS/filler; ck run {cid} --resume"
+    assert "add --resume" in on_a_small_disk(cli, text)
+    assert said() == ["a", "b1", "b2", "ca"]
+
+
+def test_a_run_that_a_full_disk_kept_from_starting_is_not_taken_for_done(workflow, said, cli):
+    cid = workflow(FLOW)
+    fill = "cat /dev/zero >CK-TOOLS/filler || true"
+    text = f"ck run {cid}; {fill}; ! ck run {cid}; rm CK-TOOLS/filler; ck run {cid} --resume"
+    on_a_small_disk(cli, text)
+    assert said() == ["a", "b1", "b2", "ca"] * 2
