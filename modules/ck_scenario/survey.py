@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from ck import Cid, CkError, Context
 from ck_scenario.fetching import fetch_item
 from ck_scenario.hashing import Fingerprint, file_fingerprint, fingerprints, mismatch
 from ck_scenario.scenario import MODULE, Item, Scenario
+from ck_scenario.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,9 @@ class Survey:
                 self._found[_key(scenario, item)] = outcome
 
     def _download(self, item: Item) -> Fingerprint | CkError:
-        self.context.home.cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.context.home.cache) as folder:
+        with scratch_folder(self.context.home.cache, "download") as folder:
             try:
-                fetch_item(self.context.reporter, item, file := Path(folder, "file"))
+                fetch_item(self.context.reporter, item, file := folder / "file")
             except CkError as error:
                 return error
             return file_fingerprint(file)

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from ck import locked
 from hosting import meta_of
 from support import require, snapshot
 
@@ -227,3 +228,13 @@ def test_the_workflow_publishes_a_new_version_and_touches_only_it_and_its_borrow
     assert meta_of(borrower)["files"][0]["url"] == item["url"]
     assert snapshot(other) == before
     assert "net-v2" in cli.fails("generate", f"{S}:net").stderr
+
+
+def test_the_folder_of_a_killed_generate_is_removed_by_the_next(cli, hello):
+    add_net(cli)
+    (left := cli.tools / ".ck-generate-abcd1234/0/work").mkdir(parents=True)
+    with locked(cli.tools / ".ck-generate.lock", shared=True):  # as one that is still going
+        cli.ok(*GENERATE)
+    assert left.exists()
+    cli.ok(*GENERATE)
+    assert not list(cli.tools.glob(".ck-generate-*"))

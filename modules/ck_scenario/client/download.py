@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from ck import CkError, Reporter, unpack
 from ck_scenario.fetching import fetch_item
 from ck_scenario.hashing import file_fingerprint, mismatch
 from ck_scenario.scenario import Item
+from ck_scenario.scratch import scratch_folder
 
 
 def verified_files(reporter: Reporter, items: Sequence[Item], root: Path) -> dict[str, Path]:
@@ -32,8 +32,8 @@ def verified_files(reporter: Reporter, items: Sequence[Item], root: Path) -> dic
 
 def _unzip(item: Item, root: Path, files: dict[str, Path]) -> None:
     """Afresh each time, since only the archive has a hash. It replaces no listed file."""
-    with tempfile.TemporaryDirectory(dir=root) as scratch:
-        unpack(files[item.place], content := Path(scratch, "content"))
+    with scratch_folder(root, "unzip") as scratch:
+        unpack(files[item.place], content := scratch / "content")
         for member in sorted(content.rglob("*")):
             place = f"{item.folder}/{member.relative_to(content).as_posix()}"
             if member.is_file() and not member.is_symlink() and place not in files:

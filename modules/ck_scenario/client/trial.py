@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from ck_program.measurements import Measurer
 from ck_program.shell_text import shell_command
 from ck_scenario.client.offer import Offer
 from ck_scenario.scenario import Item
+from ck_scenario.scratch import scratch_folder
 
 FILES_FOLDER = "openscience"
 _TIMER_FILE = "tmp-ck-timer.json"
@@ -54,8 +54,7 @@ class Trial:
     def run(self) -> tuple[dict[str, Any], str]:
         """The characteristics of one run, and its prediction."""
         printed, complaints = bytearray(), bytearray()
-        with tempfile.TemporaryDirectory(dir=self.local_path) as scratch:
-            folder = Path(scratch)
+        with scratch_folder(self.local_path, "run") as folder:
             outcome = self.machine.run(self._job(folder), _tail(printed), _tail(complaints))
             if outcome.timed_out:
                 raise TimedOut(f"{self.offer.name} timed out after {self.timeout_s:g} s")

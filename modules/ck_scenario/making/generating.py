@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import os
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from ck_scenario.making.moves import apply_moves
 from ck_scenario.making.swapping import Swap
 from ck_scenario.making.templates import Filling
 from ck_scenario.scenario import Item, Scenario
+from ck_scenario.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,7 @@ def generate(context: Context, jobs: list[Job]) -> list[str]:
     with contextlib.ExitStack() as stack:
         for build in _builds(jobs):
             stack.enter_context(build.made())
-        context.home.tools.mkdir(parents=True, exist_ok=True)
-        work = tempfile.TemporaryDirectory(prefix=".ck-generate-", dir=context.home.tools)
-        scratch = Path(stack.enter_context(work))
+        scratch = stack.enter_context(scratch_folder(context.home.tools, "generate"))
         outcomes = [_make(context, job, scratch / str(n)) for n, job in enumerate(jobs)]
         fillings = [job.subject for job in jobs if isinstance(job.subject, Filling)]
         with editing(context, *(context.store.repo(f.cid.repo) for f in fillings)) as edits:
