@@ -97,7 +97,7 @@ class Publisher:
         trees.update_index(git, rules | written)
         filters.check_incoming(git, written, self._reporter)
         git = git.setting(f"remote.origin.url={url}")
-        git.transfer("check out files of", url, "checkout-index", "--all", "--force")
+        git.transfer("check out files of", url, "checkout-index", "--all")
         # Links go last: where case is ignored, one could stand in for the folder of a later file.
         for path in sorted(written, key=lambda path: written[path].mode == trees.LINK):
             if not _is_file(folder, path):
@@ -126,7 +126,12 @@ def _with_login_identity(git: Git, reporter: Reporter) -> Git:
         f"git has no identity, so this commit is by {name} <{email}>; "
         "set user.name and user.email with git config --global"
     )
-    return git.setting(f"user.name={name}", f"user.email={email}")
+    return git.using(
+        GIT_AUTHOR_NAME=name,
+        GIT_AUTHOR_EMAIL=email,
+        GIT_COMMITTER_NAME=name,
+        GIT_COMMITTER_EMAIL=email,
+    )
 
 
 def _is_file(root: Path, path: str) -> bool:

@@ -91,7 +91,6 @@ def _synchronize(
     is_new: bool,
 ) -> bool:
     git = filters.guarded(repo.path)
-    own_hooks = hooks.own_folder(git, context.reporter)
     retry = f"ck push {registry.address(repo)} --url={shlex.quote(urls.public(url))}"
     fetch(git, url)
     for _ in range(_ATTEMPTS):
@@ -100,6 +99,7 @@ def _synchronize(
         branch = git.branch()
         tip = revisions.remote_tip(git, branch)
         _describe(context, repo)
+        own_hooks = hooks.own_folder(git, context.reporter)
         commit = _commit(context, repo, git, tip, message, own_hooks, allowed)
         if commit is None:
             continue

@@ -152,3 +152,13 @@ def test_backups_are_neither_pushed_nor_zipped(cli, remotes, team, tmp_path):
         zipped = " ".join(archive.namelist())
     for names in (zipped, git(remotes.folder / "team", "ls-tree", "-r", "HEAD")):
         assert "json.orig" not in names and "alias-a-data.orig" in names
+
+
+def test_what_a_killed_command_left_is_not_pushed(cli, remotes, team):
+    git(team, "init", ".ck-incoming/0123")
+    for name in (".ck-0123456789ab.tmp", "dataset/tiny/.ck-pull-a_1/out", "dataset/tiny/kept"):
+        (team / name).parent.mkdir(exist_ok=True)
+        (team / name).touch()
+    cli.ok("push", "repo:team")
+    names = git(remotes.folder / "team", "ls-tree", "-r", "HEAD")
+    assert "kept" in names and ".ck-" not in names
