@@ -159,7 +159,8 @@ def _commit(
         with context.store.changing(repo) as change:
             if git.commit_at("HEAD") != head:
                 return None
-            change.move(shutil.copy2(copy, change.scratch(repo.path)), git.own_file("index"))
+            shutil.copy2(copy, staged := change.scratch(repo.path))
+            change.move(staged, git.own_file("index"))
             Publisher(git, change, context.reporter).head(git.branch(), commit)
     return commit
 

@@ -169,7 +169,8 @@ def test_commits_and_merges_are_signed(cli, remotes, team):
 
 def test_line_endings_follow_autocrlf_and_arriving_attributes(cli, remotes):
     configure(cli, "core.autocrlf", "true")
-    remotes.make("team", remotes.dataset("tiny", {}) | {"rows.txt": "1\n2\n3\n4\n"})
+    files = {".gitattributes": "*.png binary\n", "rows.txt": "1\n2\n3\n4\n"}
+    remotes.make("team", remotes.dataset("tiny", {}) | files)
     cli.ok("pull", "repo:team")
     (rows := cli.repos / "team/rows.txt").write_bytes(b"0\r\n2\r\n3\r\n4\r\n")
     arriving = {".gitattributes": "*.sh eol=lf\n", "a.sh": "a\n", "rows.txt": "1\n2\n3\n5\n"}
