@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from ck_program.output import tail
 from ck_program.shell_text import shell_command
 from ck_scenario.client.offer import Offer
 from ck_scenario.scenario import Item
+from ck_scenario.scratch import scratch_folder
 
 FILES_FOLDER = "openscience"
 _TIMER_FILE = "tmp-ck-timer.json"
@@ -53,8 +53,7 @@ class Trial:
 
     def run(self) -> tuple[dict[str, Any], str]:
         """The characteristics of one run, and its prediction."""
-        with tempfile.TemporaryDirectory(dir=self.local_path) as scratch:
-            folder = Path(scratch)
+        with scratch_folder(self.local_path, "run") as folder:
             streams = folder / ".ck-stdout", folder / ".ck-stderr"
             outcome = self.machine.run(self._job(folder), *streams)
             printed, complaints = (tail(file, _KEPT_BYTES) for file in streams)
