@@ -1,7 +1,7 @@
 """The commands that show, check, lower and export a model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from ctypes.util import find_library
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from ck import Cid, CkError, Context, Table, action
 from ck_model.arena import checked_arena
 from ck_model.graph import format_shape
-from ck_model.loading import load_plan
+from ck_model.loading import load_model
 from ck_model.placement import parse_device, place
 
 ENGINES = ("native", "torch", "jax", "tensorflow")
@@ -28,6 +28,8 @@ class ModelSummary:
     operations: list[OperationSummary]
     parameter_count: int
     batch_size: int
+    trained: list[str]
+    fixed: list[str]
 
     def view(self) -> Iterator[str | Table]:
         rows = [
@@ -36,6 +38,7 @@ class ModelSummary:
         ]
         yield Table(("Operation", "Kind", "Device", "Writes"), rows)
         yield f"{self.parameter_count:,} parameters; shapes are for a batch of {self.batch_size}"
+        yield from _weight_lines(self.trained, self.fixed)
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,12 @@ class LoweredModel:
     path: str
     files: list[str]
     data: str
+    trained: list[str]
+    fixed: list[str]
 
     def view(self) -> Iterator[str]:
         yield f"Wrote {', '.join(self.files)} to {self.path}"
+        yield from _weight_lines(self.trained, self.fixed)
         if self.data == "synthetic":
             yield "No dataset fits the model, so its data is synthetic"
 
@@ -79,6 +85,7 @@ def show(
     placement: Path | None = None,
     device: str = "cpu",
     batch_size: int = 128,
+    train: Sequence[str] = (),
 ) -> ModelSummary:
     """List the operations of a model's training step, with their ids, devices and shapes.
 
@@ -87,16 +94,18 @@ def show(
         placement: A JSON or YAML file that gives operations their own devices.
         device: Where the other operations run: cpu, opencl[:N] or cuda[:N].
         batch_size: Samples in each step.
+        train: Shell patterns for the names of the weights to train; the others stay fixed.
 
     Example:
         ck show model:lenet
     """
-    plan = place(load_plan(context, cid, graph, batch_size), device, placement)
+    model = load_model(context, cid, graph, batch_size, train)
+    plan = place(model.plan, device, placement)
     operations = [
         OperationSummary(item.id, item.kind, item.device, [[*out.shape] for out in item.outputs])
         for item in plan.operations
     ]
-    return ModelSummary(operations, plan.parameter_count, batch_size)
+    return ModelSummary(operations, plan.parameter_count, batch_size, model.trained, model.fixed)
 
 
 @action("check", module="model")
@@ -113,6 +122,7 @@ def check(
     init_op: str | None = None,
     train_op: str | None = None,
     batch_size: int = 128,
+    train: Sequence[str] = (),
 ) -> CheckedModel:
     """Check that a model can be trained with these options, and say which back ends it needs.
 
@@ -126,6 +136,7 @@ def check(
         init_op: The operation that initialises a TensorFlow graph's variables.
         train_op: The operation that runs one training step of a TensorFlow graph.
         batch_size: Samples in each step.
+        train: Shell patterns for the names of the weights to train; the others stay fixed.
 
     Example:
         ck check model:lenet --device=opencl
@@ -135,6 +146,8 @@ def check(
     for option, value in ("init_op", init_op), ("train_op", train_op):
         if value and engine != "tensorflow":
             raise CkError(f"--engine={engine} takes no --{option}", hint="use --engine=tensorflow")
+    if train and engine == "tensorflow":
+        raise CkError("--engine=tensorflow takes no --train", hint="its --train_op decides that")
     if profile and engine != "native":
         raise CkError(f"--engine={engine} takes no --profile", hint="use --engine=native")
     if save is not None:
@@ -143,8 +156,11 @@ def check(
         _check_destination(save, graph)
         _check_folder(save)
     if engine != "tensorflow":
-        plan = place(load_plan(context, cid, graph, batch_size), device, placement)
-        checked_arena(plan, lambda size: load_plan(context, cid, graph, size))
+        model = load_model(context, cid, graph, batch_size, train)
+        plan = place(model.plan, device, placement)
+        checked_arena(plan, lambda size: load_model(context, cid, graph, size, train).plan)
+        for line in _weight_lines(model.trained, model.fixed):
+            context.reporter.note(line)
         devices = {operation.device for operation in plan.operations}
     back_ends = {name: name for name in (item.partition(":")[0] for item in devices)}
     return CheckedModel(back_ends.get("opencl"), back_ends.get("cuda"))
@@ -162,6 +178,7 @@ def lower(
     dataset_chosen: bool = False,
     folder: Path | None = None,
     batch_size: int = 128,
+    train: Sequence[str] = (),
     seed: int = 0,
 ) -> LoweredModel:
     """Write the plan, initial weights and decoded data that train-bench trains from.
@@ -174,6 +191,7 @@ def lower(
         dataset_chosen: Fail if the dataset does not fit, instead of using synthetic data.
         folder: Where to write the files; by default the current folder.
         batch_size: Samples in each step.
+        train: Shell patterns for the names of the weights to train; the others stay fixed.
         seed: Seed of the initial weights and of any synthetic data.
 
     Example:
@@ -184,15 +202,17 @@ def lower(
     from ck_model.run_files import write_run_files
     from ck_model.synthetic import synthetic_dataset
 
-    plan = place(load_plan(context, cid, graph, batch_size), device, placement)
+    model = load_model(context, cid, graph, batch_size, train)
+    plan = place(model.plan, device, placement)
     if dataset_path is None and dataset_chosen:
         raise CkError("--dataset_path is missing", hint="ck find dataset:NAME prints such a folder")
     dataset = read_dataset(dataset_path) if dataset_path else None
     if dataset is None or (not dataset_chosen and find_misfit(dataset, plan)):
         dataset = synthetic_dataset(plan, seed)
     folder = folder or Path.cwd()
-    names = [path.name for path in write_run_files(folder, plan, dataset, seed)]
-    return LoweredModel(str(folder), names, "synthetic" if dataset.synthetic else "dataset")
+    names = [path.name for path in write_run_files(folder, plan, dataset, seed, train)]
+    data = "synthetic" if dataset.synthetic else "dataset"
+    return LoweredModel(str(folder), names, data, model.trained, model.fixed)
 
 
 @action("export", module="model")
@@ -223,8 +243,14 @@ def export(
     if file is None:
         raise CkError("--file is missing", hint="name a .npz or .onnx file to write")
     _check_destination(file, graph)
-    save_weights(folder or Path.cwd(), file, graph)
+    save_weights(context, folder or Path.cwd(), file, graph)
     return ExportedWeights(str(file))
+
+
+def _weight_lines(trained: list[str], fixed: list[str]) -> Iterator[str]:
+    yield f"Trained weights: {', '.join(trained)}"
+    if fixed:
+        yield f"Fixed weights: {', '.join(fixed)} (--train chooses)"
 
 
 def _check_destination(file: Path, graph: Path | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -123,7 +124,19 @@ def inspect(
             raise CkError(f"{problem}, and there is no {beside.name} beside it")
         context.reporter.note(f"Using {beside} for --engine={engine}")
         graph = beside
+    if engine == "onnxruntime" and find_spec("onnx"):
+        _check_eval_mode(graph)
     return Inspection(engine, str(graph))
+
+
+def _check_eval_mode(graph: Path) -> None:
+    from ck_model.onnx_graphs.inference import nodes_in_training_mode
+
+    if names := nodes_in_training_mode(graph):
+        raise CkError(
+            f"{graph}: node '{names[0]}' is in training mode, and ONNX Runtime would run it so",
+            hint="export the model in eval mode, or use --engine=native",
+        )
 
 
 def _check_exists(file: Path) -> None:

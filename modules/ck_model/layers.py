@@ -1,14 +1,15 @@
 """What each op of a model entry means: its attributes, its parameters and its function."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ck import CkError, did_you_mean
 from ck_model.derivatives import elementwise, images, products, shapes
 from ck_model.graph import Node, NodeError, Shape, format_shape
 from ck_model.plan import Parameter, Role, Tensor
+from ck_model.selection import matches
 from ck_model.tape import Tape
 
 
@@ -19,6 +20,8 @@ class Layer:
     tape: Tape
     node: Node
     inputs: tuple[Tensor, ...]
+    train: Sequence[str]
+    """Patterns that, if there are any, take the place of the nodes' `frozen`."""
 
     @property
     def source(self) -> Tensor:
@@ -42,19 +45,20 @@ class Layer:
         # LeCun's variance of 1/fan_in keeps the first scores near zero, so that the first loss is
         # close to that of guessing and makes a fair yardstick for divergence.
         return self.tape.declare(
-            Parameter(self.tensor(name, shape), math.sqrt(3 / fan_in), self.role)
+            Parameter(self.tensor(name, shape), math.sqrt(3 / fan_in), self.role(name))
         )
 
     def vector(self, name: str, size: int, value: float = 0.0) -> Tensor:
         return self.tape.declare(
-            Parameter(self.tensor(name, (size,)), role=self.role, values=value)
+            Parameter(self.tensor(name, (size,)), role=self.role(name), values=value)
         )
 
     def tensor(self, name: str, shape: Shape) -> Tensor:
         return self.tape.tensor(shape, f"{self.node.name}/{name}")
 
-    @property
-    def role(self) -> Role:
+    def role(self, name: str) -> Role:
+        if self.train:
+            return "trained" if matches(f"{self.node.name}/{name}", self.train) else "frozen"
         return "frozen" if self.node.frozen else "trained"
 
     def misfit(self, wanted: str, hint: str = "") -> CkError:
@@ -129,7 +133,9 @@ def _embedding(layer: Layer) -> Tensor:
     if not layer.node.frozen:
         raise CkError("an embedding cannot be trained", hint="give the node frozen: true")
     size = int(layer.get("out_features"))
-    table = layer.weight("weight", (int(layer.get("vocabulary")), size), fan_in=1)
+    table = replace(layer, train=()).weight(
+        "weight", (int(layer.get("vocabulary")), size), fan_in=1
+    )
     rows = layer.tape.emit("gather", (table, layer.source), (layer.source.size, size))
     return layer.tape.view(rows, (*layer.source.shape, size))
 
@@ -199,10 +205,10 @@ OPS = {
 }
 
 
-def apply_node(tape: Tape, node: Node, inputs: tuple[Tensor, ...]) -> Tensor:
+def apply_node(tape: Tape, node: Node, inputs: tuple[Tensor, ...], train: Sequence[str]) -> Tensor:
     tape.node = node.name
     try:
-        return _checked_op(node).function(Layer(tape, node, inputs))
+        return _checked_op(node).function(Layer(tape, node, inputs, train))
     except CkError as error:
         raise NodeError(node, error.message, error.hint) from error
 

@@ -1,6 +1,6 @@
 """From a graph to the plan of one training step, under a softmax cross-entropy loss."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -9,7 +9,8 @@ from ck_model.derivatives.elementwise import sum_to
 from ck_model.derivatives.shapes import reshape
 from ck_model.graph import Graph, Node, NodeError, Shape, format_shape
 from ck_model.layers import apply_node
-from ck_model.plan import Plan, Tensor
+from ck_model.plan import Plan, Tensor, names_with
+from ck_model.selection import check_patterns
 from ck_model.tape import Tape
 
 # A node's name starts with a letter, so no model can take these.
@@ -18,7 +19,9 @@ CLIP_NODE = "_clip"
 SHAPE_OPS = ("Flatten", "Reshape")
 
 
-def lower_graph(graph: Graph, batch_size: int, *, trains: bool = True) -> Plan:
+def lower_graph(
+    graph: Graph, batch_size: int, *, trains: bool = True, train: Sequence[str] = ()
+) -> Plan:
     check_batch_size(batch_size)
     tape = Tape(clips_gradients=graph.max_gradient_norm is not None, trains=trains)
     inputs = tape.tensor((batch_size, *graph.input_shape), graph.input_name)
@@ -31,7 +34,11 @@ def lower_graph(graph: Graph, batch_size: int, *, trains: bool = True) -> Plan:
         skipped = (
             node is final and _without_trailing_ones(sources[0].shape)[-1] * rows == sources[0].size
         )
-        results[node.name] = sources[0] if skipped else apply_node(tape, node, sources)
+        results[node.name] = sources[0] if skipped else apply_node(tape, node, sources, train)
+    parameters = tape.parameters.values()
+    check_patterns(
+        train, names_with(parameters, "trained"), names_with(parameters, "frozen", "statistics")
+    )
     try:
         scores = results[last.name]
         if graph.vocabulary:
@@ -50,6 +57,11 @@ def check_batch_size(batch_size: int) -> None:
 def finish_plan(tape: Tape, inputs: Tensor, scores: Tensor, max_norm: float | None = None) -> Plan:
     """Add the loss, the backward pass and the updates to the forward operations on a tape."""
     scores = reshape(tape, scores, _without_trailing_ones(scores.shape))
+    if scores.shape[1:] in ((), (1,)):
+        raise CkError(
+            "the model's output is one value for each sample, whose softmax is always 1",
+            hint="give it one score for each class, so two for a yes or no; there is no regression",
+        )
     if len(scores.shape) != 2:
         shape = format_shape(scores.shape[1:])
         problem = f"the model's output must be one score for each class, not {shape}"

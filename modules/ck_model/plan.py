@@ -1,6 +1,7 @@
 """A plan: one training step as a flat list of operations on float32 tensors."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -44,6 +45,10 @@ class Parameter:
     role: Role = "trained"
     values: "ArrayLike | None" = field(default=None, compare=False, repr=False)
     """Initial values, which are broadcast to the tensor's shape."""
+
+
+def names_with(parameters: Iterable[Parameter], *roles: Role) -> list[str]:
+    return [item.tensor.name for item in parameters if item.role in roles]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ FORMAT_VERSION = 1
 MAX_SIDE = 4096
 DEFAULT_SIDE = 224
 CHANNEL_COUNTS = (1, 3)
+SCALING_KEY = "ck.input_scaling"
+"""In the metadata of an ONNX file to which train-bench added its scaling."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class ImageInput:
     height: int
     width: int
     channels_last: bool = False
+    scales_itself: bool = False
+    """Whether the graph is known to take pixels from 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class Recipe:
     mean: Sequence[float]
     std: Sequence[float]
     crop: float = 1.0
+
+    @classmethod
+    def of_pixels(cls, scale: float, shift: float) -> "Recipe":
+        """The one that gives `pixel * scale + shift`."""
+        return cls([-shift / scale / 255], [1 / scale / 255])
 
     def overridden(self, mean: str, std: str, crop: float | None) -> "Recipe":
         recipe = Recipe(
@@ -49,7 +58,7 @@ IMAGENET = Recipe((0.485, 0.456, 0.406), (0.229, 0.224, 0.225), 0.875)
 
 
 def usual_recipe(image: ImageInput) -> Recipe:
-    return IMAGENET if image.channels == 3 else Recipe([0], [1])
+    return IMAGENET if image.channels == 3 and not image.scales_itself else Recipe([0], [1])
 
 
 def image_input(sample: Sequence[int], size: int | None) -> ImageInput:
@@ -75,6 +84,10 @@ def image_input(sample: Sequence[int], size: int | None) -> ImageInput:
 
 
 def preprocessing_bytes(image: ImageInput, recipe: Recipe) -> bytes:
+    if image.scales_itself and (set(recipe.mean), set(recipe.std)) != ({0}, {1}):
+        problem = "the graph scales its input itself, so --mean and --std would scale it twice"
+        raise CkError(problem, hint="leave them out")
+
     def each_channel(name: str, values: Sequence[float]) -> str:
         if len(values) not in (1, image.channels):
             problem = f"--{name} has {len(values)} numbers for {image.channels} channel(s)"

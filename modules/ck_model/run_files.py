@@ -31,6 +31,8 @@ class Run:
     plan: Plan
     weights: dict[str, Floats]
     dataset: Dataset
+    train: Sequence[str] = ()
+    """The patterns that chose the weights to train."""
 
     def train_batches(self, seed: int) -> Iterator[Batch]:
         """Endlessly, the batches that the C runtime draws."""
@@ -63,7 +65,8 @@ def read_run(folder: Path) -> Run:
         test = _read_samples(folder / "test.bin", data.pop("test_count"), plan)
     except (OSError, ValueError, KeyError) as error:
         raise CkError(f"{folder} does not hold what ck lower writes: {error}") from error
-    return Run(plan, read_weights(folder / "weights.bin", plan), Dataset(train, test, **data))
+    weights = read_weights(folder / "weights.bin", plan)
+    return Run(plan, weights, Dataset(train, test, **data), description.get("train", ()))
 
 
 def read_weights(path: Path, plan: Plan) -> dict[str, Floats]:
@@ -75,15 +78,18 @@ def read_weights(path: Path, plan: Plan) -> dict[str, Floats]:
     return {tensor.name: values.reshape(tensor.shape) for tensor, values in parts}
 
 
-def write_run_files(folder: Path, plan: Plan, dataset: Dataset, seed: int) -> list[Path]:
+def write_run_files(
+    folder: Path, plan: Plan, dataset: Dataset, seed: int, train: Sequence[str] = ()
+) -> list[Path]:
     check_seed(seed)
     check_dataset_fits(dataset, plan)
     arena = checked_arena(plan)
+    description = {"plan": plan_to_json(plan), "data": _describe(dataset), "train": [*train]}
     contents = {
         "weights.bin": weight_bytes(initial_weights(plan, seed)),
         "train.bin": _sample_bytes(dataset.train, dataset.synthetic),
         "test.bin": _sample_bytes(dataset.test, dataset.synthetic),
-        "plan.json": json.dumps({"plan": plan_to_json(plan), "data": _describe(dataset)}).encode(),
+        "plan.json": json.dumps(description).encode(),
         "plan.txt": plan_bytes(plan, arena, dataset),
     }
     for name, content in contents.items():

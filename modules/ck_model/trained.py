@@ -62,7 +62,7 @@ class Training:
                 self._train(file)
         with np.load(file) as saved:
             weights = dict(saved)
-        return weights, _recipe_of(weights.pop(_PIXELS))
+        return weights, Recipe.of_pixels(*map(float, weights.pop(_PIXELS)))
 
     def _train(self, file: Path) -> None:
         self.context.reporter.note(f"Training {self.model} on {self.dataset}, once")
@@ -82,8 +82,3 @@ class Training:
             with ZipFile(staged, "a") as archive, archive.open(f"{_PIXELS}.npy", "w") as member:
                 np.save(member, [data.pixel_scale, data.pixel_shift])
             os.replace(staged, file)
-
-
-def _recipe_of(pixels: Floats) -> Recipe:
-    scale, shift = map(float, pixels)
-    return Recipe([-shift / scale / 255], [1 / scale / 255])

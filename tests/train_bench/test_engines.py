@@ -29,6 +29,7 @@ CASES = {
     "lstm-lm": {"model": "lstm-lm", "batch_size": 4, "learning_rate": 1},
     "clipped": {"model": "clipped", "batch_size": 6, "learning_rate": 5},
     "onnx": {"model": "mlp", "graph": "every.onnx", "batch_size": 8},
+    "chosen": {"model": "lenet", "batch_size": 8, "train": "conv1/bias,conv2/w*,fc2/bias"},
 }
 
 # Unlike lstm-lm, it trains its LSTM, and its gradients are always over the limit.
@@ -64,6 +65,8 @@ def save(file, shape, rows):
 save("fixed.pb", [4, 3], 12)
 save("shapeless.pb", None, 12)
 save("any_length.pb", [None, None], -1)
+tf.disable_resource_variables()
+save("old_variables.pb", [4, 3], 12)
 """
 TENSORFLOW = {"engine": "tensorflow", "batch_size": 4, "init_op": "set_up", "train_op": "descend"}
 
@@ -95,12 +98,12 @@ def every_operation():
         nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
         return name
 
-    def normalised(x, size):
+    def normalised(x, size, **mode):
         scale, variance = weight(size, centre=1), weight(size, centre=2)
-        return node("BatchNormalization", x, scale, weight(size), weight(size), variance)
+        return node("BatchNormalization", x, scale, weight(size), weight(size), variance, **mode)
 
     x = node("Conv", "image", weight(4, 3, 3, 2), strides=[2, 1], pads=[2, 0, 1, 1])
-    x = node("Clip", normalised(x, 4), constant(-1), constant(1.5))
+    x = node("Clip", normalised(x, 4, training_mode=1), constant(-1), constant(1.5))
     wide = node("Conv", x, weight(4, 2, 3, 3), weight(4), group=2, dilations=[2, 2], pads=[2] * 4)
     x = node("Add", x, node("Tanh", wide))
     x = node("Mul", x, node("Sigmoid", node("GlobalAveragePool", x)))
@@ -138,7 +141,7 @@ def train(home, tmp_path_factory):
     @cache
     def lowered(case):
         options, folder = CASES[case], tmp_path_factory.mktemp(case)
-        shaping = {name: options.get(name) for name in ("graph", "batch_size", "seed")}
+        shaping = {name: options.get(name) for name in ("graph", "batch_size", "seed", "train")}
         home.ok("lower", f"model:{options['model']}", *flags(**shaping, folder=folder))
         return read_run(folder)
 
@@ -148,7 +151,9 @@ def train(home, tmp_path_factory):
         result = home.json("run", "program:train-bench", *words)
         folder, start = Path(result["path"]), lowered(case)
         trained = read_weights(folder / "trained.bin", start.plan)
-        changes = {name: trained[name] - values for name, values in start.weights.items()}
+        # The native engine's fused updates write a fixed weight's share to a tensor nobody reads.
+        names = (name for name in start.weights if not name.endswith("/unused"))
+        changes = {name: trained[name] - start.weights[name] for name in names}
         lines = (folder / "stdout.txt").read_text()
         losses = re.findall(r"^step \d/5 loss (\S+)$", lines, re.MULTILINE)
         return Outcome(result["characteristics"], [*map(float, losses)], changes)
@@ -254,6 +259,8 @@ def test_tensorflow_times_a_graph_and_claims_no_loss(graphs, file):
         ({"init_op": None}, "--init_op is missing; likely ones: set_up\n"),
         ({"train_op": "train"}, "no operation 'train'; likely ones: descend"),
         ({"init_op": "table/Initializer/random_uniform"}, "TensorFlow cannot run the graph"),
+        ({"learning_rate": 1e300}, "training diverged"),
+        ({"learning_rate": 1e300, "graph": "old_variables.pb"}, "training diverged"),
         ({"batch_size": 5}, "give its --batch_size"),
         ({"graph": "shapeless.pb", "batch_size": 5}, "refuses its synthetic inputs"),
         ({"graph": "any_length.pb"}, "more than one size"),

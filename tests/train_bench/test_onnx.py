@@ -47,9 +47,9 @@ def around(*nodes, **options):
     return model_of(whole, stem=(4, 4, 1, 1), **options)
 
 
-def imported(tmp_path, model, batch_size=BATCH):
+def imported(tmp_path, model, batch_size=BATCH, **options):
     onnx.save(model, tmp_path / "model.onnx")
-    return import_graph(tmp_path / "model.onnx", batch_size)
+    return import_graph(tmp_path / "model.onnx", batch_size, **options)
 
 
 def random_batch():
@@ -138,6 +138,7 @@ def test_batch_normalisation_in_training_mode_matches_onnx(tmp_path):
     evaluator.step(*random_batch(), learning_rate=0.1)
     np.testing.assert_allclose(evaluator.read(graph.plan.scores), scores, atol=1e-5)
     np.testing.assert_allclose(graph.initializers(evaluator.weights)["mean"], mean, atol=1e-6)
+    assert_gradients_agree_with_finite_differences(graph.plan, random_batch())
 
 
 def test_a_fixed_batch_gives_way_to_the_chosen_one(tmp_path):
@@ -179,7 +180,7 @@ def test_a_fixed_batch_inside_a_shape_is_scaled(tmp_path, batch, nodes):
 
 
 def test_a_file_for_one_sample_may_normalise_features(tmp_path):
-    nodes = FLAT, op("BatchNormalization", "flat s c m v", "b")
+    nodes = FLAT, op("BatchNormalization", "flat s c m v", "b m2 v2", training_mode=1)
     model = around(*nodes, batch=1, s=(168,), c=(168,), m=(168,), v=np.ones(168))
     assert imported(tmp_path, model).plan.scores.shape == (BATCH, 168)
 
@@ -323,7 +324,7 @@ def test_without_onnx_the_error_gives_the_install_command(cli):
 
 
 def test_a_graph_with_external_data_trains_and_is_saved_as_onnx(cli):
-    model = normalised("b")
+    model = normalised("b", "new_mean", "new_variance", training_mode=1)
     onnx.save(model, cli.home / "net.onnx", save_as_external_data=True, size_threshold=0)
     options = ["--graph=net.onnx", "--batch_size=8", "--steps=4", "--save=trained.onnx"]
     result = cli.json("run", "program:train-bench", *options)

@@ -1,14 +1,18 @@
 """Networks exported from PyTorch train in the C runtime as they do in PyTorch."""
 
+import json
 from itertools import islice
 
 import numpy as np
+import onnx
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from ck_model.evaluator import Evaluator
 from ck_model.run_files import read_run
 from ck_model.schedule import initial_weights, learning_rate_at
 from train_bench.graphs import plan_of, small_language_model
+from train_bench.test_training_truth import PIXELS, TEST_SET, changed
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore")]
 
@@ -65,7 +69,7 @@ def separable_network():
     )
 
 
-def export(network, path, exporter, training, symbolic_batch):
+def export(network, path, exporter, training, symbolic_batch, sample=SAMPLE):
     """Both exporters must be told not to fold batch normalisation into the convolutions."""
     import torch
 
@@ -76,7 +80,7 @@ def export(network, path, exporter, training, symbolic_batch):
         options = {"dynamo": False, "training": torch.onnx.TrainingMode.PRESERVE}
         options["do_constant_folding"] = False
         options["dynamic_axes"] = {"image": {0: "batch"}} if symbolic_batch else None
-    example = (torch.zeros(2, *SAMPLE),)
+    example = (torch.zeros(2, *sample),)
     torch.onnx.export(network.train(training), example, path, input_names=["image"], **options)
 
 
@@ -112,22 +116,28 @@ def test_losses_and_weight_changes_match(
 
     torch.manual_seed(0)
     network = build()
+    # With fresh statistics, the gradients in eval mode would be as small as rounding errors.
+    for _ in range(0 if training else 50):
+        network(torch.randn(BATCH, *SAMPLE))
     export(network, shared_cli.home / "net.onnx", exporter, training, symbolic_batch)
     options = [f"--steps={STEPS}", f"--learning_rate={RATE}", f"--batch_size={BATCH}"]
     command = ["run", "program:train-bench", "--graph=net.onnx", "--save=net.npz", *options]
     losses = [loss for _, loss in shared_cli.json(*command)["curves"]["loss"]]
 
     # Tracing in training mode moves the running statistics, in the file and the network alike.
-    before = arrays_of(network.train())
+    before = arrays_of(network.train(training))
     shared_cli.ok("lower", "model", "--graph=net.onnx", f"--batch_size={BATCH}", "--folder=lowered")
     run = read_run(shared_cli.home / "lowered")
     expected = train_in_pytorch(network, run.train_batches(seed=0))
     assert losses == pytest.approx(expected, rel=1e-3)
 
     trained = np.load(shared_cli.home / "net.npz")
+    moved = {k: v for k, v in arrays_of(network).items() if training or "running" not in k}
+    for name in before.keys() - moved:
+        np.testing.assert_array_equal(trained[name], before[name])
     errors = {
         name: np.linalg.norm(trained[name] - after) / np.linalg.norm(after - before[name])
-        for name, after in arrays_of(network).items()
+        for name, after in moved.items()
     }
     record_property("weight_error", max(errors.values()))
     record_property("loss_error", np.abs(np.divide(losses, expected) - 1).max())
@@ -178,3 +188,45 @@ def test_the_lstm_is_pytorchs():
     evaluator = Evaluator(plan, initial_weights(plan, 0))
     evaluator.predict(tokens, tokens)
     np.testing.assert_allclose(evaluator.read(plan.scores), expected.detach(), atol=1e-6)
+
+
+def fashion_network():
+    import torch
+    from torch import nn
+
+    class Network(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("mask", torch.rand(28, 28) + 0.5)
+            self.gain = nn.Parameter(torch.tensor(1.5))
+            self.body = nn.Sequential(unit(1, 4, 3, nn.ReLU6(), stride=2), nn.Flatten())
+            self.head = nn.Sequential(nn.Dropout(0.2), nn.Linear(784, 10))
+
+        def forward(self, values):
+            return self.head(self.body(values * self.mask)) * self.gain
+
+    return Network()
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize(
+    ("exporter", "options"), [("dynamo", []), ("torchscript", ["--train=gain,body.*,head.*"])]
+)
+def test_a_saved_export_has_the_reported_accuracy(shared_cli, exporter, options, training):
+    import torch
+
+    torch.manual_seed(0)
+    home, network = shared_cli.home, fashion_network()
+    export(network, home / "net.onnx", exporter, training, True, (1, 28, 28))
+    words = ["--graph=net.onnx", "--save=out.onnx", "--steps=30", "--learning_rate=0.02", *options]
+    done = shared_cli.ok("run", "program:train-bench", "--out=json", *words)
+    assert "warning" not in done.stderr
+
+    saved = onnx.load(home / "out.onnx")
+    expected = {name for name, _ in network.named_parameters()}
+    expected |= {"body.0.1.running_mean", "body.0.1.running_var"} if training else set()
+    assert changed(onnx.load(home / "net.onnx"), saved) == expected
+    onnx.checker.check_model(saved, full_check=True)
+    (scores,) = ReferenceEvaluator(saved).run(None, {"image": PIXELS})
+    reported = json.loads(done.stdout)["characteristics"]["test_accuracy"]
+    assert (scores.argmax(1) == TEST_SET.labels).mean() == pytest.approx(reported, abs=0.0011)

@@ -110,14 +110,33 @@ def _batch_norm(call: Call) -> Tensor:
     source, scale, statistics = call.tensor(), call.tensor(1), [call.constant(3), call.constant(4)]
     if any(row.shape != scale.shape for row in statistics):
         raise CkError("its mean and variance must have the shape of its scale")
-    running = call.space.parameter(tuple(call.names[3:5]), np.stack(statistics), "statistics")
-    shape = (*source.shape, 1) if len(source.shape) == 3 else source.shape
     epsilon, momentum = call.attributes.get("epsilon", 1e-5), call.attributes.get("momentum", 0.9)
     if not (epsilon >= 0 and 0 <= momentum <= 1):
         raise CkError("its epsilon must be at least 0, and its momentum from 0 to 1")
+    # A plan that only predicts reads the stored statistics anyway, in one operation.
+    if call.tape.trains and not call.in_training_mode:
+        return _normalise_as_stored(call, epsilon)
+    running = call.space.parameter(tuple(call.names[3:5]), np.stack(statistics), "statistics")
+    shape = (*source.shape, 1) if len(source.shape) == 3 else source.shape
     values, state = shapes.reshape(call.tape, source, shape), (scale, call.tensor(2), running)
     output = images.batch_norm(call.tape, values, state, epsilon, momentum)
     return shapes.reshape(call.tape, output, source.shape)
+
+
+def _normalise_as_stored(call: Call, epsilon: float) -> Tensor:
+    """In eval mode the statistics are constants, and the layer is a gain and an offset."""
+    tape, source, mean, variance = call.tape, call.tensor(), call.constant(3), call.constant(4)
+    if not source.shape[1:2] == mean.shape == call.tensor(2).shape:
+        raise CkError(f"it cannot normalise {format_shape(source.shape)} as {mean.size} channels")
+    if not np.all(variance + epsilon > 0):
+        raise CkError("its variance must be above 0")
+    gain = elementwise.multiply(tape, call.tensor(1), call.fixed(1 / np.sqrt(variance + epsilon)))
+    offset = elementwise.add(
+        tape, call.tensor(2), elementwise.multiply(tape, gain, call.fixed(-mean))
+    )
+    shape = (mean.size, *(1 for _ in source.shape[2:]))
+    scaled = elementwise.multiply(tape, source, shapes.reshape(tape, gain, shape))
+    return elementwise.add(tape, scaled, shapes.reshape(tape, offset, shape))
 
 
 def _clip(call: Call) -> Tensor:
@@ -168,8 +187,8 @@ def _softmax(call: Call) -> Tensor:
 
 
 def _subtract(call: Call) -> Tensor:
-    """A stored second operand is not trained: as a rule it is the mean of the inputs."""
-    if isinstance(call.value(1), Tensor):
+    value = call.value(1)
+    if isinstance(value, Tensor) or (isinstance(value, Weight) and value.role == "trained"):
         negated = elementwise.scale(call.tape, call.tensor(1), -1)
     else:
         negated = call.fixed(-call.constant(1))
@@ -226,12 +245,20 @@ def _same(call: Call) -> Value:
     return value
 
 
+def _cast_like(call: Call) -> Value:
+    """Only a constant can have a type other than float32."""
+    like = call.value(1)
+    if isinstance(like, np.ndarray) and like.dtype != np.float32:
+        raise CkError(f"it casts to {like.dtype}, but only float32 is supported")
+    return _same(call)
+
+
 CONVERTERS: Converters = {
     "Add": lambda call: elementwise.add(call.tape, call.tensor(0), call.tensor(1)),
     "AveragePool": _average_pool,
     "BatchNormalization": _batch_norm,
     "Cast": _same,
-    "CastLike": _same,
+    "CastLike": _cast_like,
     "Clip": _clip,
     "Concat": _concat,
     "Conv": _conv,

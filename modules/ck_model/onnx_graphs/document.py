@@ -1,17 +1,19 @@
 """Reads an ONNX file, and undoes the merging of equal weights that PyTorch's exporters do."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, numpy_helper
 
 from ck import CkError
 from ck_model.onnx_graphs.values import Array
 
 SCOPES_KEY = "pkg.torch.onnx.name_scopes"
+FX_NODE_KEY = "pkg.torch.onnx.fx_node"
 STATISTICS_SLOTS = (3, 4)
 
 
@@ -29,9 +31,37 @@ def read_model(path: Path) -> ModelProto:
     return model
 
 
+def is_float(tensor: TensorProto) -> bool:
+    return bool(tensor.data_type == TensorProto.FLOAT)
+
+
 def is_weight(tensor: TensorProto) -> bool:
-    """Exporters also store scalars and shapes as initializers, and those are constants."""
-    return tensor.data_type == TensorProto.FLOAT and len(tensor.dims) > 0
+    """Whether it counts as a weight even if it is not trained, unlike a scalar or a shape."""
+    return is_float(tensor) and len(tensor.dims) > 0
+
+
+def original_name(name: str) -> str:
+    """The name of a weight in the file, where it may have been merged with others."""
+    return re.sub(r"\.copy\d+$", "", name)
+
+
+def note_of(item: ModelProto | NodeProto | ValueInfoProto, key: str) -> str:
+    notes = getattr(item, "metadata_props", ())  # only a model has them before onnx 1.16
+    return next((note.value for note in notes if note.key == key), "")
+
+
+def uses_batch_statistics(node: NodeProto) -> bool:
+    """Whether ONNX runs a BatchNormalization in training mode. Old opsets go by its outputs."""
+    modes = [item.i for item in node.attribute if item.name == "training_mode"]
+    return node.op_type == "BatchNormalization" and bool(
+        modes[0] if modes else any(node.output[1:])
+    )
+
+
+def exported_for_training(node: NodeProto) -> bool:
+    """The dynamo exporter writes training_mode=0 in either mode, but notes what PyTorch called."""
+    called = note_of(node, FX_NODE_KEY)
+    return uses_batch_statistics(node) or bool(re.search(r"batch_norm.*, True, ", called))
 
 
 def values_of(tensor: TensorProto) -> Array:
@@ -65,7 +95,7 @@ def live_nodes(graph: GraphProto) -> list[NodeProto]:
 
 def _copy_aliased_weights(graph: GraphProto) -> None:
     """The TorchScript exporter writes a weight that equals another as an Identity of it."""
-    weights = {tensor.name: tensor for tensor in graph.initializer if is_weight(tensor)}
+    weights = {tensor.name: tensor for tensor in graph.initializer if is_float(tensor)}
     for node in list(graph.node):
         is_alias = node.op_type == "Identity" and len(node.input) == len(node.output) == 1
         if is_alias and node.input[0] in weights:
@@ -96,8 +126,7 @@ def _separate_merged_weights(graph: GraphProto) -> None:
 
 def _module_of(node: NodeProto) -> str:
     """The PyTorch module that a node comes from: its scopes without the last, the operator."""
-    notes = getattr(node, "metadata_props", ())  # added in onnx 1.16
-    return next((note.value.rpartition(",")[0] for note in notes if note.key == SCOPES_KEY), "")
+    return note_of(node, SCOPES_KEY).rpartition(",")[0]
 
 
 def _is_uniform(tensor: TensorProto) -> bool:

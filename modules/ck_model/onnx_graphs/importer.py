@@ -1,13 +1,13 @@
-"""From an ONNX file to the plan of a training step, and from trained weights back to the file."""
+"""From an ONNX file to the plan of a training step."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from onnx import IR_VERSION, GraphProto, ModelProto, NodeProto, TensorProto, checker, numpy_helper
+from onnx import IR_VERSION, GraphProto, ModelProto, NodeProto, TensorProto, checker
 
 from ck import CkError
 from ck_model.graph import Shape, format_shape
@@ -19,7 +19,16 @@ from ck_model.onnx_graphs.batches import (
     convert_scaled,
 )
 from ck_model.onnx_graphs.converters import CONVERTERS, Converters, final_softmax
-from ck_model.onnx_graphs.document import blaming_node, is_weight, live_nodes, read_model, values_of
+from ck_model.onnx_graphs.document import (
+    blaming_node,
+    exported_for_training,
+    is_float,
+    is_weight,
+    live_nodes,
+    read_model,
+    values_of,
+)
+from ck_model.onnx_graphs.exporting import remove_scaling
 from ck_model.onnx_graphs.support import (
     STANDARD_DOMAINS,
     attributes_of,
@@ -28,11 +37,14 @@ from ck_model.onnx_graphs.support import (
     value_inputs,
 )
 from ck_model.onnx_graphs.values import Array, Call, Value, Weight, Workspace, plain_name
+from ck_model.onnx_graphs.weights import choose_trained
 from ck_model.plan import Plan, Tensor
+from ck_model.selection import check_patterns
 from ck_model.tape import Tape
 
 OLDEST_OPSET = 7
 VALUE_KEEPING_OPS = (*RESHAPING_OPS, "Identity", "Cast", "CastLike")
+FILLING_OPS = ("ConstantOfShape", "Expand")
 BATCH_HINT = "export the model with a symbolic batch, or use the --batch_size that it has"
 
 
@@ -42,22 +54,19 @@ class ImportedGraph:
     plan: Plan
     parameters: dict[tuple[str, ...], Tensor]
     warnings: list[str]
+    trained: list[str]
+    fixed: list[str]
+    """The float32 initializers that no step changes."""
 
     def initializers(self, weights: Mapping[str, Array]) -> dict[str, Array]:
-        """The plan's weights and running statistics, under their names in the file."""
-        found: dict[str, Array] = {}
+        """The weights and running statistics after training, named and shaped as in the file."""
+        stored = {item.name: item for item in self.model.graph.initializer}
+        found = {name: values_of(stored[name]) for name in self.fixed}
         for names, tensor in self.parameters.items():
             values = weights[tensor.name]
-            found.update(zip(names, values if len(names) > 1 else [values], strict=True))
+            rows = values if len(names) > 1 else [values.reshape(stored[names[0]].dims)]
+            found.update(zip(names, rows, strict=True))
         return found
-
-    def serialize(self, weights: Mapping[str, Array]) -> bytes:
-        trained, model = self.initializers(weights), ModelProto()
-        model.CopyFrom(self.model)
-        for tensor in model.graph.initializer:
-            if tensor.name in trained:
-                tensor.CopyFrom(numpy_helper.from_array(trained[tensor.name], tensor.name))
-        return bytes(model.SerializeToString())
 
 
 @dataclass
@@ -92,7 +101,14 @@ class _Lowering:
         if all(isinstance(values[name], np.ndarray) for name in value_inputs(node) if name):
             return _fold(node, space.opset, values)
         inputs = [values[name] if name else None for name in node.input]
-        call = Call(space, list(node.input), inputs, attributes_of(node), len(node.output))
+        call = Call(
+            space,
+            list(node.input),
+            inputs,
+            attributes_of(node),
+            len(node.output),
+            exported_for_training(node),
+        )
         if self.fixed and node.output[0] in self.fixed.shapes:
             check_keeps_samples_apart(call, node.op_type)
         if node is self.final:
@@ -103,21 +119,29 @@ class _Lowering:
         return self.converters[node.op_type](call)
 
 
-def import_graph(path: Path, batch_size: int) -> ImportedGraph:
+def import_graph(path: Path, batch_size: int, train: Sequence[str] = ()) -> ImportedGraph:
     check_batch_size(batch_size)
-    return lower_model(read_model(path), batch_size, Tape(), CONVERTERS)
+    model = read_model(path)
+    remove_scaling(model)
+    return lower_model(model, batch_size, Tape(), CONVERTERS, train)
 
 
 def lower_model(
-    model: ModelProto, batch_size: int, tape: Tape, converters: Converters
+    model: ModelProto,
+    batch_size: int,
+    tape: Tape,
+    converters: Converters,
+    train: Sequence[str] = (),
 ) -> ImportedGraph:
     if len(model.graph.output) != 1:
         raise CkError(f"it must have one output, the class scores, not {len(model.graph.output)}")
     nodes, opset = live_nodes(model.graph), _opset(model)
     final = _final_softmax(nodes, model.graph.output[0].name)
-    check_supported(model.graph, [node for node in nodes if node is not final], converters)
+    chosen = choose_trained(model.graph, nodes, train) if tape.trains else set()
+    stored = {item.name: _stored(item, item.name in chosen) for item in model.graph.initializer}
+    weights = {name for name, value in stored.items() if isinstance(value, Weight)}
+    check_supported(model.graph, [node for node in nodes if node is not final], converters, weights)
     name, exported_size, sample = _find_input(model.graph)
-    stored = {item.name: _stored(item) for item in model.graph.initializer}
     space = Workspace(tape, opset, batch_size)
     lowering = _Lowering(space, converters, dict(stored), final)
     if exported_size and exported_size != batch_size:
@@ -127,21 +151,42 @@ def lower_model(
         shapes = {item: probe.values[item].shape for item in _depending_on(name, nodes)}
         lowering.fixed = FixedBatch(exported_size, shapes)
     inputs = lowering.run(nodes, name, sample)
+    trained, fixed = _weight_names(model.graph, nodes, space)
+    check_patterns(train, trained, fixed)
+    warnings = _warnings(space, nodes)
+    if tape.trains and not trained and (warnings or fixed):
+        hint = warnings[0] if warnings else f"--train can choose among {listed(fixed)}"
+        raise CkError("it has no parameters to train", hint=hint)
     plan = _finish(space, inputs, lowering.values.get(model.graph.output[0].name))
-    return ImportedGraph(model, plan, space.parameters, _warnings(space))
+    return ImportedGraph(model, plan, space.parameters, warnings, trained, fixed)
 
 
 def _finish(space: Workspace, inputs: Tensor, scores: Value | None) -> Plan:
     if not isinstance(scores, Tensor) or scores.shape[0] != space.batch_size:
         problem = f"its output must have a row for each of {space.batch_size} samples"
         raise CkError(problem, hint=BATCH_HINT)
-    if space.tape.trains and space.untrained and not space.parameters:
-        raise CkError("it has no parameters to train", hint=_warnings(space)[0])
     return finish_plan(space.tape, inputs, scores)
 
 
-def _warnings(space: Workspace) -> list[str]:
-    names = listed(list(dict.fromkeys(space.untrained)))
+def _weight_names(
+    graph: GraphProto, nodes: list[NodeProto], space: Workspace
+) -> tuple[list[str], list[str]]:
+    """The float32 initializers that are trained, and those that are read but never change."""
+    roles = {
+        name: space.tape.parameters[tensor.name].role
+        for names, tensor in space.parameters.items()
+        for name in names
+    }
+    read = {name for node in nodes for name in value_inputs(node)}
+    names = [item.name for item in graph.initializer if is_float(item) and item.name in read]
+    trained = [name for name in names if roles.get(name) == "trained"]
+    return trained, [name for name in names if roles.get(name, "frozen") == "frozen"]
+
+
+def _warnings(space: Workspace, nodes: list[NodeProto]) -> list[str]:
+    # What an exporter fills in, such as zeros for a layer without a bias, never was a weight.
+    filled = {node.output[0] for node in nodes if node.op_type in FILLING_OPS}
+    names = listed([name for name in dict.fromkeys(space.untrained) if name not in filled])
     return [f"only float32 initializers are trained, so these stay fixed: {names}"] if names else []
 
 
@@ -187,9 +232,11 @@ def _find_input(graph: GraphProto) -> tuple[str, int | None, Shape]:
     return name, sizes[0] if sizes[0] > 0 else None, tuple(sizes[1:])
 
 
-def _stored(tensor: TensorProto) -> Value:
+def _stored(tensor: TensorProto, is_trained: bool) -> Value:
     values = values_of(tensor)
-    return Weight(tensor.name, values) if is_weight(tensor) else values
+    if is_trained or is_weight(tensor):
+        return Weight(tensor.name, values, "trained" if is_trained else "frozen")
+    return values
 
 
 def _check_node(node: NodeProto, opset: int, values: dict[str, Value]) -> None:

@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 from onnx import GraphProto
 
 from ck import CkError
 from ck_model.derivatives import elementwise, images, shapes
 from ck_model.graph import format_shape
 from ck_model.onnx_graphs.converters import CONVERTERS, Converters
-from ck_model.onnx_graphs.document import read_model
+from ck_model.onnx_graphs.document import live_nodes, read_model, uses_batch_statistics, values_of
+from ck_model.onnx_graphs.exporting import scales_its_input
 from ck_model.onnx_graphs.importer import lower_model
+from ck_model.onnx_graphs.support import attributes_of
 from ck_model.onnx_graphs.values import Array, Call, Transposed, Value, Weight
 from ck_model.plan import Plan, Tensor
 from ck_model.preprocessing import ImageInput, image_input
@@ -24,8 +28,30 @@ MAX_GATHERED_ROWS = 2**24
 
 def import_classifier(path: Path, size: int | None) -> tuple[Plan, ImageInput]:
     model = read_model(path)
-    image = _fix_input(model.graph, size)
+    image = replace(_fix_input(model.graph, size), scales_itself=scales_its_input(model))
     return lower_model(model, 1, Tape(trains=False), INFERENCE_CONVERTERS).plan, image
+
+
+def nodes_in_training_mode(path: Path) -> list[str]:
+    """Those that an engine which follows the file would not run as a test does."""
+    try:
+        graph = onnx.load(path, format="protobuf", load_external_data=False).graph
+    except Exception:  # the engine says what is wrong with the file, or knows another format
+        return []
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant" and "value" in attributes_of(node):
+            stored[node.output[0]] = attributes_of(node)["value"]
+    flags = {name: item for name, item in stored.items() if item.data_type == item.BOOL}
+    raised = {
+        name for name, item in flags.items() if not item.external_data and values_of(item).all()
+    }
+    return [
+        node.name or node.output[0]
+        for node in live_nodes(graph)
+        if uses_batch_statistics(node)
+        or (node.op_type == "Dropout" and raised.intersection(node.input[2:]))
+    ]
 
 
 def _fix_input(graph: GraphProto, size: int | None) -> ImageInput:

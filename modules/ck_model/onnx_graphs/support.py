@@ -1,13 +1,13 @@
 """Finds everything in an ONNX graph that is not supported, before any of it is lowered."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from ck import CkError
 from ck_model.onnx_graphs.converters import CONVERTERS, Converters
-from ck_model.onnx_graphs.document import blaming_node, is_weight
+from ck_model.onnx_graphs.document import blaming_node
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 NAMES_SHOWN = 3
@@ -31,8 +31,10 @@ def value_inputs(node: NodeProto) -> list[str]:
     return list(node.input[:count])
 
 
-def check_supported(graph: GraphProto, nodes: list[NodeProto], converters: Converters) -> None:
-    weights = {tensor.name: tensor for tensor in graph.initializer if is_weight(tensor)}
+def check_supported(
+    graph: GraphProto, nodes: list[NodeProto], converters: Converters, weight_names: Collection[str]
+) -> None:
+    weights = {tensor.name: tensor for tensor in graph.initializer if tensor.name in weight_names}
     # The empty name is an optional input that is left out.
     constants = {"", *(tensor.name for tensor in graph.initializer)} - set(weights)
     problems: dict[str, list[str]] = {}

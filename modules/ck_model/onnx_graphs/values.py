@@ -20,10 +20,11 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Weight:
-    """An initializer that becomes a trained parameter once an operation reads it."""
+    """An initializer that becomes a parameter of the plan once an operation reads it."""
 
     name: str
     values: Array
+    role: Role
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,7 +63,7 @@ class Workspace:
         if not values.size:
             raise CkError(f"its input '{sources[0]}' is empty")
         if sources not in self.parameters:
-            tensor = self.tape.tensor(values.shape, plain_name(sources[0]))
+            tensor = self.tape.tensor(values.shape or (1,), plain_name(sources[0]))
             self.parameters[sources] = self.tape.declare(Parameter(tensor, 0, role, values))
         return self.parameters[sources]
 
@@ -76,6 +77,8 @@ class Call:
     inputs: list[Value | None]
     attributes: dict[str, Any]
     output_count: int = 1
+    in_training_mode: bool = False
+    """Of a BatchNormalization."""
 
     @property
     def tape(self) -> Tape:
@@ -97,7 +100,7 @@ class Call:
             return value, False
         if isinstance(value, Weight | Transposed):
             weight = value if isinstance(value, Weight) else value.weight
-            tensor = self.space.parameter((weight.name,), weight.values, "trained")
+            tensor = self.space.parameter((weight.name,), weight.values, weight.role)
             return tensor, weight is not value
         values = self.constant(index)
         if values.ndim:

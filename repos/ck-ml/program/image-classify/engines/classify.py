@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +58,9 @@ def blaming(graph: Path) -> Iterator[None]:
 
 def read_input(runtime: Runtime, options: argparse.Namespace) -> np.ndarray:
     with blaming(options.graph):
-        image = image_input(runtime.sample, options.size)
+        image = replace(
+            image_input(runtime.sample, options.size), scales_itself=runtime.scales_itself
+        )
     recipe = runtime.usual_recipe(image).overridden(options.mean, options.std, options.crop)
     Path("preprocessing.txt").write_bytes(preprocessing_bytes(image, recipe))
     arguments = ["--model_folder=.", f"--image={options.image}", "--save_input=input.bin"]

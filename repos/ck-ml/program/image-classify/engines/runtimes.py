@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ck import CkError
-from ck_model.preprocessing import ImageInput, Recipe, usual_recipe
+from ck_model.preprocessing import SCALING_KEY, ImageInput, Recipe, usual_recipe
 
 ONNX_TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(uint8)": "uint8"}
 QUANTISED_SOFTMAX_STEP = 1 / 256
@@ -22,6 +22,7 @@ class Runtime:
     input_quantisation = (0.0, 0)
     """A stored `q` stands for `scale * (q - zero_point)`. A scale of 0 means that there is none."""
     output_quantisation = (0.0, 0)
+    scales_itself = False
 
     def feed(self, inputs: np.ndarray) -> None:
         raise NotImplementedError
@@ -47,7 +48,7 @@ class Runtime:
         """Scores get a softmax, unless they are the result of one."""
         scale, zero_point = self.output_quantisation
         scores = output.reshape(self.batch_size, -1)[0].astype(np.float64)
-        if sum(length > 1 for length in output.shape[1:]) > 1:
+        if scores.size < 2 or sum(length > 1 for length in output.shape[1:]) > 1:
             raise CkError(f"its output, {list(output.shape)}, is not one score for each class")
         if not np.isfinite(scores).all():
             raise CkError("the model's scores are not finite")
@@ -78,6 +79,7 @@ class OnnxRuntime(Runtime):
         batch, *self.sample = (n if isinstance(n, int) and n > 0 else 0 for n in self._input.shape)
         self.batch_size, self.version = batch or 1, onnxruntime.__version__
         self.input_type = np.dtype(ONNX_TYPES[self._input.type])
+        self.scales_itself = SCALING_KEY in self._session.get_modelmeta().custom_metadata_map
 
     def feed(self, inputs: np.ndarray) -> None:
         self._feeds = {self._input.name: inputs}

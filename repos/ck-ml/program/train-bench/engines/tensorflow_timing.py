@@ -2,6 +2,7 @@
 
 import time
 
+import numpy as np
 import tensorflow as tf
 from machine import processor_name, require_gpu
 from options import Options
@@ -22,6 +23,7 @@ def time_graph(options: Options) -> Characteristics:
     device, device_name = _choose_device(options.gpu)
     graph = read_graph(options.graph, device)
     init, train = find_init(graph, options.init_op), find_train(graph, options.train_op)
+    variables = _float_variables(graph)
     with tf.compat.v1.Session(graph=graph, config=_session_settings(options)) as session:
         try:
             session.run(init, synthetic_feed(placeholders_of(init), 1, options))
@@ -29,6 +31,7 @@ def time_graph(options: Options) -> Characteristics:
             print(f"synthetic inputs: {describe_feed(feed) or 'none'}", flush=True)
             steps = range(options.steps or DEFAULT_STEPS)
             durations_ms = [_time_step(session, train, feed) for _ in steps]
+            _check_variables(session, variables)
         except tf.errors.OpError as error:
             raise CkError(f"TensorFlow cannot run the graph: {first_line(error)}") from error
     is_batched = any(values.ndim for values in feed.values())
@@ -103,6 +106,30 @@ def _time_step(session: tf.compat.v1.Session, train: tf.Operation, feed: Feed) -
     start = time.perf_counter()
     session.run(train, feed)  # returns only when every device has finished
     return (time.perf_counter() - start) * 1e3
+
+
+def _float_variables(graph: tf.Graph) -> dict[str, tf.Tensor]:
+    found = {}
+    with graph.as_default():
+        for item in graph.get_operations():
+            if item.type in ("Variable", "VariableV2"):
+                found[item.name] = item.outputs[0]
+            elif item.type == "VarHandleOp":
+                handle, kind = item.outputs[0], item.get_attr("dtype")
+                found[item.name] = tf.raw_ops.ReadVariableOp(resource=handle, dtype=kind)
+    return {name: tensor for name, tensor in found.items() if tensor.dtype.is_floating}
+
+
+def _check_variables(session: tf.compat.v1.Session, variables: dict[str, tf.Tensor]) -> None:
+    """Which tensor is the loss is not known, so divergence is told from the weights."""
+    for name, tensor in variables.items():
+        try:
+            values = session.run(tensor)
+        except tf.errors.FailedPreconditionError:  # never initialised, so no step used it
+            continue
+        if not np.isfinite(values).all():
+            problem = f"training diverged: the variable '{name}' is not finite"
+            raise CkError(problem, hint="try a smaller --learning_rate, or fewer --steps")
 
 
 def _precision(graph: tf.Graph) -> str:

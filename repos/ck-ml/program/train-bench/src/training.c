@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "machine.h"
 #include "schedule.h"
@@ -20,9 +21,18 @@ static int count_steps(const Options *options, int sample_count, int batch_size)
     return (int)steps;
 }
 
+/* By its bits, since a build with -ffast-math takes isfinite to be always true. */
+static bool is_finite(float value) {
+    enum { EXPONENT = 0x7f800000 };
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    volatile uint32_t opaque = bits;
+    return (opaque & EXPONENT) != EXPONENT;
+}
+
 /* The floor of 1 keeps a lucky first batch from making ordinary losses look huge. */
 static void check_loss(float loss, float first_loss, int step) {
-    if (!isfinite(loss) || loss > DIVERGENCE_FACTOR * fmaxf(first_loss, 1))
+    if (!is_finite(loss) || loss > DIVERGENCE_FACTOR * fmaxf(first_loss, 1))
         fail("training diverged: the loss went from %.4g to %.4g by step %d; "
              "try a smaller --learning_rate",
              first_loss, loss, step);
