@@ -66,7 +66,7 @@ class Training:
 
     def _train(self, file: Path) -> None:
         self.context.reporter.note(f"Training {self.model} on {self.dataset}, once")
-        with TemporaryDirectory(dir=file.parent) as scratch:
+        with TemporaryDirectory(prefix=".ck-train-", dir=file.parent) as scratch:
             staged = Path(scratch, file.name)
             # One thread, so that the weights do not depend on how many CPUs there are.
             params = {"model": self.model.uid, "save": str(staged), "threads": 1}

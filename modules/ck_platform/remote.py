@@ -91,7 +91,8 @@ class Remote(Machine):
             return outcome
         if len(report) < 3:
             raise self._lost("the program's status never arrived")
-        return Outcome(int(report[1]), _elapsed(report[0], report[2]) or outcome.seconds)
+        seconds = _elapsed(report[0], report[2])
+        return Outcome(int(report[1]), outcome.seconds if seconds is None else seconds)
 
     @cached_property
     def _root(self) -> str:
@@ -169,7 +170,7 @@ def _elapsed(start: str, end: str) -> float | None:
     """By the machine's own clock, which leaves out the time that connecting takes."""
     for before, after in zip(start.split()[:2], end.split(), strict=False):
         with contextlib.suppress(ValueError):
-            return max(_seconds(after) - _seconds(before), 1e-6)
+            return _seconds(after) - _seconds(before)
     return None
 
 

@@ -30,7 +30,7 @@ class Edit(NamedTuple):
 
 Edits = dict[str, Edit]
 
-_TEMPORARY = re.compile(r"(^|/)\.ck-([0-9a-f]+\.tmp$|(work|incoming|(pull|generate)-\w+)/)")
+_TEMPORARY = re.compile(r"(^|/)\.ck-([0-9a-f]+\.tmp$|(work|incoming|(pull|generate|train)-\w+)/)")
 _UNREAD = Blob(FILE, "unread")
 
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck import as_text, without_credentials
+from ck_repo.secrets import is_secret_name
 from ck_workflow.placeholders import Scope
 
 _BARE_WORDS = ("action", "cid", "cids")
@@ -23,13 +24,25 @@ def filled(scope: Scope, key: str, template: Any) -> Any:
 
 def command_line(request: Mapping[str, Any]) -> str:
     words = ["ck", request["action"], *filter(None, [request.get("cid")]), *request.get("cids", ())]
-    for key, value in request.items():
+    for key, value in _masked(request).items():
         if key not in (*_BARE_WORDS, "unparsed"):
             is_switch = value is True or hasattr(value, "next_word")
             words.append(f"--{key}" if is_switch else f"--{key}={_written(value)}")
     if rest := request.get("unparsed"):
         words += ["--", *(rest if isinstance(rest, list) else [rest])]
     return without_credentials(" ".join(_quoted(as_text(word)) for word in words))
+
+
+def _masked(options: Mapping[str, Any], is_variable: bool = False) -> dict[str, Any]:
+    """With ``<secret>`` for the value of each variable that is named like a secret."""
+    shown = dict(options)
+    for key, value in options.items():
+        *groups, name = str(key).split(".")
+        if isinstance(value, Mapping):
+            shown[key] = _masked(value, name == "env")
+        elif (is_variable or "env" in groups) and is_secret_name(name):
+            shown[key] = "<secret>"
+    return shown
 
 
 def _written(value: Any) -> str:

@@ -85,6 +85,26 @@ def test_the_true_exit_status_is_reported(cli, far):
         assert "    last words" in done.stderr
 
 
+def test_a_pipeline_fails_with_any_stage_but_a_closed_pipe(cli, far):
+    text = "sh -c $#first#$ | sh -c 'read line; echo $line'"
+    command = {"run_time": {"run_cmd_main": text}}
+    cli.add("program:p", {"params": {"first": {"default": ""}}, "run_cmds": {"default": command}})
+    words = ["run", "program:p", "--target=far"]
+    assert cli.ok(*words, "--first=while echo y; do :; done").stdout.startswith("y\n")
+    assert "SIGSEGV" in cli.fails(*words, "--first=kill -SEGV $$").stderr
+
+
+def test_output_is_shown_live_and_saved_whole(cli, network):
+    connect(cli, network, "ssh")
+    go = network.folder / "go"
+    program(cli, f"echo ready; until test -e {go}; do sleep 0.05; done; seq 400000")
+    with cli.start("run", "program:p", "--target=far") as process:
+        assert process.stdout.readline() == "ready\n"
+        go.touch()
+        folder = Path(process.communicate()[0].rpartition("Files: ")[2].strip())
+    assert (folder / "stdout.txt").read_text().split() == ["ready", *map(str, range(1, 400001))]
+
+
 @pytest.mark.parametrize("ending", ["time-out", signal.SIGINT, signal.SIGKILL])
 def test_the_remote_processes_end_with_the_run(cli, far, network, ending):
     pid = network.folder / "pid"

@@ -29,6 +29,18 @@ def test_a_new_workflow_runs_at_once_and_its_parameters_are_flags(cli):
     assert "(default: linux-*)" in ck.access("run workflow:mine --help")["help"]
 
 
+def test_a_secret_variable_is_not_shown(workflow):
+    ck.access("add program:p --template=python")
+    cid = workflow("""
+        steps:
+          - run: ck run program:p --size=1 --env.API_TOKEN=hunter2 --env.MODE=fast
+          - {action: run, cid: "program:p", options: {size: 1, env: {DB_PASSWORD: hunter2}}}
+    """)
+    shown = json.dumps(run(cid))
+    assert "hunter2" not in shown
+    assert "fast" in shown
+
+
 def test_later_steps_use_earlier_results_with_their_types(workflow):
     cid = workflow("""
         params: {size: 3, fast: {type: boolean, default: no}, rate: {type: number, default: 0.10}}

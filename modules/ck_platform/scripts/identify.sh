@@ -11,8 +11,7 @@ echo "kernel=$(uname -s 2>/dev/null)"
 echo "machine=$(uname -m 2>/dev/null)"
 echo "boot=$(cat /proc/sys/kernel/random/boot_id 2>/dev/null)"
 echo "start_folder=$PWD"
-true | true
-if [ -n "$PIPESTATUS" ]; then
+if [ -n "$(sh -c ': | :; echo $PIPESTATUS')" ]; then
     echo "pipeline_shell=sh"
 elif command -v bash >/dev/null 2>&1; then
     echo "pipeline_shell=bash"
