@@ -11,9 +11,12 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Reporter, did_you_mean
 from ck_experiment.conditions import Monitor, heat_warnings, noise_warnings
-from ck_experiment.provenance import Describer
+from ck_experiment.isolation import check_isolated
+from ck_experiment.provenance import INHERITED, Describer, comparable, secrets_of
 from ck_experiment.recorder import Recorder
-from ck_experiment.records import Goal, Point
+from ck_experiment.records import FILES_CHANGED, Goal, Point
+from ck_experiment.redaction import Secrets
+from ck_experiment.revisions import Checkout
 from ck_experiment.statistics import summarize
 from ck_platform.machine import Machine
 from ck_platform.selection import machine_for
@@ -25,7 +28,7 @@ from ck_program.program import Program
 MAX_REPETITIONS = 1_000_000
 _LEAST_FOR_PRECISION = 6
 _CURVE_POINTS = 400
-_SAME_IN_A_POINT = ("source", "build", "deps", "machine")
+_SAME_IN_A_POINT = ("source", "build", "deps", "machine", INHERITED)
 
 
 class GoalNotReported(CkError):
@@ -73,12 +76,17 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Trial:
-    """A point, with how to run it. The ``context`` decides which version of a repo is seen."""
+    """A point, with how to run it. The ``context`` decides which version of a repo is seen.
+
+    ``options`` hold the secrets that the point hides. An earlier revision has a ``checkout``.
+    """
 
     point: Point
     context: Context
     program: Cid
     options: RunOptions
+    secrets: Secrets
+    checkout: Checkout | None = None
 
 
 @dataclass
@@ -86,6 +94,7 @@ class _Runner:
     point: Point
     launch: Launch
     monitor: Monitor
+    secrets: Secrets
     readings: list[dict[str, Any]] = field(default_factory=list)
     curves: dict[str, Any] = field(default_factory=dict)
 
@@ -132,12 +141,11 @@ class Bench(contextlib.ExitStack):
         broken: dict[tuple[str, ...], CkError] = {}
         for trial in trials:
             try:
-                runner = self._runner(trial)
-                _build(runner.launch, broken)
-                runners.append(runner)
+                runners.append(self._runner(trial, broken))
             except CkError as error:
                 self.failures[trial.point.id] = error
-                vars(trial.point).update(samples=[], error=str(error), complete=True)
+                cause = trial.secrets.hide(str(error))
+                vars(trial.point).update(samples=[], error=cause, complete=True)
             self._recorder.start(trial.point)
         return runners
 
@@ -157,7 +165,7 @@ class Bench(contextlib.ExitStack):
             if not runner.point.error:
                 self._finish(runner)
 
-    def _runner(self, trial: Trial) -> _Runner:
+    def _runner(self, trial: Trial, broken: dict[tuple[str, ...], CkError]) -> _Runner:
         context, options, point = trial.context, trial.options, trial.point
         program = Program.choose(context, trial.program, options.params)
         if (place := Place.of(point.params)) not in self._places:
@@ -166,12 +174,17 @@ class Bench(contextlib.ExitStack):
         machine, target, monitor = self._places[place]
         launch = Launch.planned(context, program, options, machine, target)
         point.emulated, earlier = machine.emulated, point.provenance
+        point.provenance = {**earlier, "machine": monitor.facts}
+        _build(launch, broken)
+        if trial.checkout:
+            check_isolated(launch, trial.checkout)
         point.provenance = {**self._describer.describe(launch), "machine": monitor.facts}
-        if program.entry.repo.read_only and "repos" in earlier:
-            point.provenance["repos"] = earlier["repos"]  # git knows nothing of an overlay's copies
-        if any(earlier.get(key) != point.provenance.get(key) for key in _SAME_IN_A_POINT):
+        if program.entry.repo.read_only and "repos" in earlier:  # git knows nothing of an overlay
+            point.provenance["repos"] = {**point.provenance.get("repos", {}), **earlier["repos"]}
+        before, now = comparable(earlier, point.provenance)
+        if any(before.get(key) != now.get(key) for key in _SAME_IN_A_POINT):
             point.samples = []
-        return _Runner(point, launch, monitor)
+        return _Runner(point, launch, monitor, secrets_of(launch))
 
     def _turns(self, runners: list[_Runner]) -> Iterator[tuple[_Runner, bool]]:
         """Points that are already tight go on with the rest, lest they sample a calmer time."""
@@ -192,10 +205,11 @@ class Bench(contextlib.ExitStack):
             _check_goal(self._protocol.goal, characteristics)
         except CkError as error:
             self.failures[runner.point.id] = error
-            self._recorder.update(runner.point, error=str(error), complete=True)
+            cause = runner.secrets.hide(str(error))
+            self._recorder.update(runner.point, error=cause, complete=True)
             return
         if counts:
-            self._recorder.sample(runner.point, characteristics)
+            self._recorder.sample(runner.point, runner.secrets.hide(characteristics))
         if (reading := runner.monitor.reading()) is not runner.readings[-1]:
             runner.readings.append(reading)
 
@@ -212,7 +226,7 @@ class Bench(contextlib.ExitStack):
     def _warnings(self, runner: _Runner, readings: list[dict[str, Any]]) -> Iterator[str]:
         point, protocol = runner.point, self._protocol
         if self._describer.has_changed(runner.launch.run.invocation.program.entry):
-            yield "the program's files changed while it was being measured"
+            yield FILES_CHANGED
         if point.emulated:
             return
         yield from heat_warnings(readings)
@@ -240,6 +254,9 @@ def _check_goal(goal: Goal, characteristics: dict[str, Any]) -> None:
     if goal.name not in numbers:
         hint = did_you_mean(goal.name, numbers) or f"it reported {', '.join(numbers)}"
         raise GoalNotReported(f"the program reported no number named {goal.name}", hint=hint)
+    if goal.is_time and (value := characteristics[goal.name]) <= 0:
+        hint = "give it more work, or print more digits"
+        raise CkError(f"{goal.name} is {value:g}, and a time must be above zero", hint=hint)
 
 
 def _thinned(curve: Sequence[tuple[float, float]]) -> list[list[float]]:

@@ -124,6 +124,7 @@ def benchmark(
         plan=plan,
         resume=resume,
         compared=compared,
+        inherits=not scheduler,
     )
     with _cluster(context, scheduler, workers) as cluster, recording as session:
         groups = [session.rivals(compared or [current], choices) for choices in combinations]

@@ -44,7 +44,12 @@ class Sweep:
         cls, program: Entry, options: LaunchOptions, place: Place, sweep: Mapping[str, Any]
     ) -> Sweep:
         fixed = _given(program, options, place)
-        return cls(program, fixed, _axes(program, sweep, fixed))
+        axes = _axes(program, sweep, fixed)
+        has_recipe = program.meta.get("source_files") or program.meta.get("compile_cmds")
+        for key in ("flags", "lflags", "speed", "static"):
+            if key in axes and (not has_recipe or as_flag(program.meta.get("no_compile"))):
+                raise CkError(f"{program} compiles nothing, so --sweep.{key} would vary nothing")
+        return cls(program, fixed, axes)
 
     def flags(self) -> dict[str, Any]:
         return as_flags(self.fixed) | {f"sweep.{key}": axis for key, axis in self.axes.items()}

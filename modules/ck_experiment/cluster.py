@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -55,7 +56,7 @@ class Cluster:
             try:
                 tasks.append([packer.order(trial) for trial in group])
             except CkError as error:
-                _fail([trial.point for trial in group], str(error), recorder)
+                _fail([t.point for t in group], group[0].secrets.hide(str(error)), recorder)
         with warnings.catch_warnings():
             # Scattered data would be lost with its worker, so the scheduler holds the parcels.
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -127,6 +128,7 @@ def connected(context: Context, scheduler: str, workers: int | None) -> Iterator
         else:
             # Else Dask would hand the programs OMP_NUM_THREADS=1 and other settings of its own.
             stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": {}}))
+            stack.callback(worker.set_variable, worker.HASH_SEED, os.environ.get(worker.HASH_SEED))
             address = stack.enter_context(_local_cluster(workers)).scheduler_address
         try:
             client = _Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ck import Cid, CkError, Context, action
+from ck import Cid, CkError, Context, Entry, action
 from ck_experiment.comparison import Comparison, check_min_effect, compare_points
 from ck_experiment.experiments import MODULE, address
-from ck_experiment.reading import chosen_points, why_empty
+from ck_experiment.pairing import pair_up
+from ck_experiment.reading import chosen_points, flaws_behind, why_empty
 from ck_experiment.records import Goal, Point
 
 
@@ -50,21 +51,33 @@ def compare(
     if len(other) > 1 or not (other or old or new):
         hint = "name two experiments, or one with --old.NAME=VALUE and --new.NAME=VALUE"
         raise CkError("compare needs two sides", hint=hint)
-    before = _side(context, cid, {**(where or {}), **(old or {})})
-    after = _side(context, address(other[0]) if other else cid, {**(where or {}), **(new or {})})
-    if not other:
-        before, after = _disjoint(
-            before, after, old_is_narrowed=bool(old), new_is_narrowed=bool(new)
-        )
-    goal = goal or after[-1].recording.goal or Goal()
-    comparison = compare_points(before, after, goal, min_effect=min_effect, alpha=alpha)
+    old_entry = context.store.entry(cid)
+    new_entry = context.store.entry(address(other[0])) if other else old_entry
+    old_where, new_where = ({**(where or {}), **(side or {})} for side in (old, new))
+    try:
+        before, after = _side(context, old_entry, old_where), _side(context, new_entry, new_where)
+        if not other:
+            before, after = _disjoint(
+                before, after, old_is_narrowed=bool(old), new_is_narrowed=bool(new)
+            )
+        goal = goal or after[-1].recording.goal or Goal()
+        comparison = compare_points(before, after, goal, min_effect=min_effect, alpha=alpha)
+    except CkError as error:
+        causes = [error.message, *flaws_behind(new_entry, (), new_where)]
+        raise CkError("\n".join(causes), hint=error.hint, code=error.code) from error
+    pairs = [(p.old, p.new) for p in pair_up(before, after) if p.old and p.new]
+    # In a series, a night that was lost leaves the one before it as the baseline.
+    flaws = flaws_behind(old_entry, [p for p, _ in pairs], old_where, or_later=bool(other or old))
+    flaws += flaws_behind(new_entry, [p for _, p in pairs], new_where)
+    flaws = list(dict.fromkeys(flaws))
     if fail_on_regression:
-        comparison.gate(comparison)
+        comparison.gate(comparison, flaws)
+    for flaw in flaws:
+        context.reporter.warn(flaw)
     return comparison
 
 
-def _side(context: Context, cid: Cid, where: Mapping[str, str]) -> list[Point]:
-    entry = context.store.entry(cid)
+def _side(context: Context, entry: Entry, where: Mapping[str, str]) -> list[Point]:
     if points := list(chosen_points(context, entry, where)):
         return points
     raise CkError(why_empty(entry, where))

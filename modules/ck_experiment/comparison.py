@@ -11,11 +11,12 @@ from typing import Any, Literal
 from ck import CkError, Reporter, Table
 from ck_experiment.filters import require_characteristic, statuses
 from ck_experiment.pairing import Pair, differences, pair_up
-from ck_experiment.records import Goal, Point, label
+from ck_experiment.records import FILES_CHANGED, Goal, Point, label
 from ck_experiment.significance import holm, shift
 from ck_experiment.statistics import bounded_exp, interval_text, number_text
 
 Verdict = Literal["better", "worse", "same"]
+_TOO_FEW = "too few repetitions to tell"
 
 
 @dataclass
@@ -53,16 +54,22 @@ class Comparison:
     unpaired: list[Unpaired]
     differences: dict[str, dict[str, list[str]]]
 
-    def gate(self, result: object) -> None:
-        """``--fail_on_regression``, which must not pass if it could not have seen a regression."""
-        total = len(self.points)
+    def gate(self, result: object, flaws: Sequence[str] = ()) -> None:
+        """``--fail_on_regression``, which must not pass if it could not have seen a regression.
+
+        ``flaws`` are those of the recordings that were compared, or that should have been.
+        """
+        total, reasons = len(self.points), [f"cannot judge: {flaw}" for flaw in flaws]
         if worse := sum(change.verdict == "worse" for change in self.points):
-            raise CkError(f"{self.goal.name} is worse at {worse} of {total} points", result=result)
+            reasons.append(f"{self.goal.name} is worse at {worse} of {total} points")
         if failed := sum(point.newly_failed for point in self.unpaired):
-            raise CkError(f"{failed} of the unpaired new points failed", result=result)
-        if unknown := sum(not change.conclusive for change in self.points):
-            hint = "record both sides with more --repetitions"
-            raise CkError(f"cannot judge {unknown} of {total} points", hint=hint, result=result)
+            reasons.append(f"{failed} of the unpaired new points failed")
+        if unknown := [change.note for change in self.points if not change.conclusive]:
+            reasons.append(f"cannot judge {len(unknown)} of {total} points: {unknown[0]}")
+        if reasons:
+            hint = "record both sides with more --repetitions" * (_TOO_FEW in str(unknown))
+            hint = "record it again, finish it with --resume, or remove it" if flaws else hint
+            raise CkError("\n".join(reasons), hint=hint, result=result)
 
     def view(self) -> Iterator[object]:
         for name, sides in self.differences.items():
@@ -154,6 +161,10 @@ def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float)
     before, after = old.values(goal.name), new.values(goal.name)
     if after:
         change = _measure(before, after, goal, min_effect, level)
+        if goal.is_time and min(*before, *after) <= 0:
+            change.conclusive, change.note = False, "a time of zero or less"
+        if FILES_CHANGED in (*old.warnings, *new.warnings):
+            change.conclusive, change.note = False, FILES_CHANGED
         doubts = dict.fromkeys([change.note, *statuses(old), *statuses(new)])
         change.note = ", ".join(doubt for doubt in doubts if doubt not in ("", "ok"))
         return change
@@ -181,7 +192,7 @@ def _measure(
             low, high = sorted(map(as_ratio, found.interval))
             change.interval = (low, high)
     if not found.test:
-        change.conclusive, change.note = False, "too few repetitions to tell"
+        change.conclusive, change.note = False, _TOO_FEW
         return change
     change.p, change.test = found.p, found.test
     if found.size and (change.ratio is None or abs(change.ratio - 1) >= min_effect):

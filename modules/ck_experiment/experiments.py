@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from ck import Cid, CkError, Context, Draft, Entry, dump_json
-from ck_experiment.logs import read_log
+from ck_experiment.logs import load_log, read_log
 from ck_experiment.records import Point
 from ck_package.identity import digest
 
 MODULE = "experiment"
 RESULTS = "results"
+
+_ENDING = re.compile(r"(\.copy-[0-9a-f]+)?\.jsonl$")
 
 
 def address(text: str) -> Cid:
@@ -50,14 +53,52 @@ def for_writing(context: Context, cid: Cid) -> Entry:
 
 
 def log_files(entry: Entry) -> list[str]:
-    """Oldest first, since their names start with the time."""
+    """Oldest first, since their names start with the time. Of two copies, the longer counts."""
+    copies: dict[str, list[str]] = {}
+    for path in _every_file(entry):
+        copies.setdefault(recording_id(path), []).append(path)
+    return [max(each, key=os.path.getsize) if each[1:] else each[0] for each in copies.values()]
+
+
+def recording_id(path: str | Path) -> str:
+    return _ENDING.sub("", os.path.basename(path))
+
+
+def copy_path(path: Path) -> Path:
+    """A new name for a recording's file."""
+    return path.with_name(f"{recording_id(path)}.copy-{os.urandom(3).hex()}.jsonl")
+
+
+def problems(entry: Entry) -> Iterator[str]:
+    """The damage in an experiment's files. A recording that is only unfinished has none."""
+    for path in _every_file(entry):
+        yield from flaws(path, must_be_finished=False)
+
+
+def flaws(path: str, *, must_be_finished: bool = True) -> list[str]:
+    """Why a recording cannot be relied on, if it cannot."""
+    try:
+        log = load_log(path)
+    except CkError as error:
+        return [error.message]
+    except OSError as error:
+        return [f"{path}: {error.strerror}"]
+    if log.damage:
+        more = f" (and {len(log.damage) - 1} more)" if log.damage[1:] else ""
+        return [f"{path} is damaged at {log.damage[0]}{more}"]
+    if log.is_finished or not must_be_finished:
+        return []
+    return [f"{path} is incomplete: its command was interrupted, or is still running"]
+
+
+def _every_file(entry: Entry) -> list[str]:
     folder = f"{entry.folder}/{RESULTS}"
     names = os.listdir(folder) if os.path.isdir(folder) else []
     return [f"{folder}/{n}" for n in sorted(names) if n.endswith(".jsonl") and n[0] != "."]
 
 
-def log_path(entry: Entry, recording_id: str) -> Path:
-    return entry.path / RESULTS / f"{recording_id}.jsonl"
+def log_path(entry: Entry, name: str) -> Path:
+    return entry.path / RESULTS / f"{name}.jsonl"
 
 
 def read_points(context: Context, entry: Entry) -> Iterator[Point]:

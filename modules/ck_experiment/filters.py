@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ck import CkError, as_list, as_text, did_you_mean
@@ -48,6 +48,23 @@ def matching(points: Iterable[Point], where: Mapping[str, Any] | None) -> Iterat
         del texts["recording"]
         return iter(_of_latest_recording(matching(points, texts)))
     return _matching(points, texts) if texts else iter(points)
+
+
+def is_wanted_recording(name: str, where: Mapping[str, Any]) -> bool:
+    """Whether the conditions leave a recording in question, going by its id alone."""
+    text = as_text(where.get("recording", "latest"))
+    return text == "latest" or _test("recording", text)([name])
+
+
+def characteristic_names(points: Iterable[Point], words: Sequence[str]) -> list[str]:
+    """The names in an option's list, which was also split at the commas within a name."""
+    known = {tuple(as_list(name)): name for point in points for name in point.characteristics}
+    names, rest = [], tuple(words)
+    while rest:
+        count = next((n for n in range(len(rest), 1, -1) if rest[:n] in known), 1)
+        names.append(known[rest[:count]] if count > 1 else rest[0])
+        rest = rest[count:]
+    return names
 
 
 def require_characteristic(points: Iterable[Point], name: str) -> None:

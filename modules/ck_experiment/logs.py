@@ -1,7 +1,8 @@
 """A recording's file: JSON Lines that are only ever appended to.
 
 The first line describes the recording. Every other line names a point and either starts it
-afresh (it has ``params``), adds a ``sample``, or sets some of its other fields.
+afresh (it has ``params``), adds a ``sample``, or sets some of its other fields. The last line of a
+command that ran to its end says ``finished``, if the first line's details promise that.
 """
 
 from __future__ import annotations
@@ -9,10 +10,12 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ck import CkError, to_plain
 from ck_experiment.records import FORMAT, Goal, Point, Recording
+
+MARKS_END = "marks_end"
 
 _POINT_FIELDS: dict[str, type] = {
     "provenance": dict,
@@ -54,21 +57,44 @@ def point_lines(point: Point) -> Iterator[bytes]:
     yield from (encode({"point": point.id, "sample": sample}) for sample in point.samples)
 
 
-def read_log(path: str | Path, warn: Callable[[str], None]) -> tuple[Recording, list[Point]]:
-    """A damaged line is reported and skipped, except the unfinished one of a killed command."""
+class Log(NamedTuple):
+    """``damage`` names each line that could not be read, except the half that a kill leaves."""
+
+    recording: Recording
+    points: list[Point]
+    damage: list[str]
+    is_finished: bool
+
+
+def load_log(path: str | Path) -> Log:
     with open(path, "rb", buffering=0) as file:
         text = file.read().decode(errors="replace").removeprefix("\ufeff")
+    if not text.strip():
+        raise CkError(f"{path} is empty")
     first, *lines = text.split("\n")
-    recording = _recording(path, first)
+    recording, damage = _recording(path, first), []
     points: dict[str, Point] = {}
+    is_finished = unmarked = not recording.details.get(MARKS_END)
     for number, line in enumerate(lines, 2):
         try:
             if line.strip():
-                _apply(_decode(line), recording, points)
+                _apply(fields := _decode(line), recording, points)
+                is_finished = unmarked or "finished" in fields
         except (ValueError, TypeError, LookupError, RecursionError) as error:
-            if number <= len(lines):
-                warn(f"{path}: skipping line {number}: {_cause(error)}")
-    return recording, list(points.values())
+            if number <= len(lines) or not line.startswith("{"):
+                damage.append(f"line {number}: {_cause(error, line)}")
+            else:
+                is_finished = False
+    ended = bool(points) and all(point.complete or point.error for point in points.values())
+    return Log(recording, list(points.values()), damage, is_finished and ended)
+
+
+def read_log(path: str | Path, warn: Callable[[str], None]) -> tuple[Recording, list[Point]]:
+    """A recording and its points. A damaged line is reported and skipped."""
+    log = load_log(path)
+    for line in log.damage:
+        warn(f"{path}: skipping {line}")
+    return log.recording, log.points
 
 
 def _recording(path: str | Path, text: str) -> Recording:
@@ -79,7 +105,8 @@ def _recording(path: str | Path, text: str) -> Recording:
         goal = Goal(**_typed(line["goal"], name=str, maximize=bool)) if line.get("goal") else None
         return Recording(goal=goal, **_typed(line, **_RECORDING_FIELDS))
     except (ValueError, TypeError, LookupError, RecursionError) as error:
-        raise CkError(f"{path}: line 1 does not describe a recording: {_cause(error)}") from error
+        cause = _cause(error, text)
+        raise CkError(f"{path}: line 1 does not describe a recording: {cause}") from error
 
 
 def _apply(line: Any, recording: Recording, points: dict[str, Point]) -> None:
@@ -105,5 +132,7 @@ def _typed(line: Mapping[str, Any], /, **kinds: type) -> dict[str, Any]:
     return fields
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, line: str) -> str:
+    if line.startswith(("<<<<<<<", "|||||||", "=======", ">>>>>>>")):
+        return "a conflict marker of git's"
     return f"{error} is missing" if isinstance(error, KeyError) else str(error)

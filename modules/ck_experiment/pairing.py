@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ck import as_text
+from ck_experiment.provenance import INHERITED, comparable
 from ck_experiment.records import Point, varying
 
 _COMPARED_PROVENANCE = ("source", "toolchain", "target_os", "deps", "dataset", "variables")
@@ -35,9 +36,10 @@ def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: Collection[str] 
     for latest, side in zip(chosen, sides, strict=True):
         for point in side:
             params = {name: point.params[name] for name in choices if name in point.params}
-            params |= {_free(name, choices): _facts(point)[name] for name in facts}
-            key = json.dumps([params, point.emulated], sort_keys=True)
-            distinct[key] = params
+            identity = [_facts(point)[name] for name in facts]
+            key = json.dumps([params, identity, point.emulated], sort_keys=True)
+            names = {"machine": point.machine, "subject": point.recording.subject}
+            distinct[key] = params | {_free(name, choices): names[name] for name in facts}
             latest[key] = max(point, latest.get(key, point), key=_precedence)
     return [Pair(params, *(side.get(key) for side in chosen)) for key, params in distinct.items()]
 
@@ -46,7 +48,8 @@ def differences(pairs: Sequence[tuple[Point, Point]]) -> dict[str, dict[str, lis
     """For each thing that differs within some pair, its values on the old side and the new."""
     found: dict[str, dict[str, list[str]]] = {}
     for old, new in pairs:
-        before, after = dict(_circumstances(old)), dict(_circumstances(new))
+        known = comparable(old.provenance, new.provenance)
+        before, after = map(dict, map(_circumstances, (old, new), known))
         for name in before | after:
             if before.get(name) != after.get(name):
                 seen = found.setdefault(name, {"old": [], "new": []})
@@ -57,7 +60,7 @@ def differences(pairs: Sequence[tuple[Point, Point]]) -> dict[str, dict[str, lis
 
 
 def _facts(point: Point) -> dict[str, str]:
-    return {"machine": point.machine, "subject": point.recording.subject}
+    return {"machine": point.hardware, "subject": point.recording.subject}
 
 
 def _differ_in(fact: str, points: Sequence[Point]) -> bool:
@@ -74,10 +77,10 @@ def _precedence(point: Point) -> tuple[bool, str]:
     return point.complete or bool(point.error), point.recording.id
 
 
-def _circumstances(point: Point) -> Iterator[tuple[str, Any]]:
+def _circumstances(point: Point, provenance: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     yield "subject", point.recording.subject
-    for name in _COMPARED_PROVENANCE:
-        yield from _flattened(name, point.provenance.get(name))
+    for name in (*_COMPARED_PROVENANCE, INHERITED):
+        yield from _flattened(name, provenance.get(name))
     for name in _COMPARED_MACHINE_FACTS:
         yield f"machine.{name}", point.provenance.get("machine", {}).get(name)
     yield from point.params.items()

@@ -12,6 +12,8 @@ from ck import Cid, Context, Repo, pack, unpack
 from ck_experiment.bench import Trial
 from ck_experiment.provenance import Describer
 from ck_experiment.records import Point
+from ck_experiment.redaction import Secrets
+from ck_experiment.revisions import Checkout
 from ck_package.identity import digest, file_digest
 from ck_package.resolver import Resolver, Scope
 from ck_platform.target import find_target
@@ -32,6 +34,7 @@ class Order:
     options: RunOptions
     parcel: str
     files: dict[str, str]
+    checkout: Checkout | None
 
 
 class Packer:
@@ -56,7 +59,10 @@ class Packer:
             entries += (
                 list(context.store.entries(Cid(module=module, entry=name)))[:1] if name else []
             )
-        repos = {**self._describer.repos(entries), **trial.point.provenance.get("repos", {})}
+        repos = {
+            **self._describer.repos(entries, trial.secrets),
+            **trial.point.provenance.get("repos", {}),
+        }
         trial.point.provenance = {**trial.point.provenance, "repos": repos}
         members, files = repo_members(_NAME, entries), {}
         for name, value in program.params.items():
@@ -69,7 +75,7 @@ class Packer:
             with tempfile.TemporaryDirectory() as scratch:
                 pack(archive := Path(scratch, "parcel.zip"), members)
                 self.parcels[parcel] = archive.read_bytes()
-        return Order(trial.point, program.entry.uid, options, parcel, files)
+        return Order(trial.point, program.entry.uid, options, parcel, files, trial.checkout)
 
     def _digest(self, content: Path | bytes) -> str:
         if isinstance(content, bytes):
@@ -92,4 +98,8 @@ def opened(order: Order, content: bytes) -> Trial:
     files = {name: str(folder / place) for name, place in order.files.items()}
     options = replace(order.options, params={**order.options.params, **files})
     context = Context(overlay=Repo(_NAME, order.parcel, folder, read_only=True))
-    return Trial(order.point, context, Cid(_NAME, "program", order.program_uid), options)
+    program = Cid(_NAME, "program", order.program_uid)
+    secrets = Secrets(
+        context.store.entry(program), {**options.env, **options.deps, **options.params}
+    )
+    return Trial(order.point, context, program, options, secrets, order.checkout)

@@ -9,6 +9,7 @@ from ck import hookimpl
 from ck_experiment import hooks
 
 if TYPE_CHECKING:
+    from ck import Entry
     from ck_experiment.records import Goal, Point
     from ck_experiment.report.page import Section
     from ck_experiment.tuning.strategy import Strategy
@@ -35,6 +36,15 @@ def ck_actions() -> list[Callable[..., object]]:
         compare.compare,
         report,
     ]
+
+
+@hookimpl
+def ck_problems(entry: Entry) -> list[str]:
+    if entry.module.name != "experiment":
+        return []
+    from ck_experiment.experiments import problems
+
+    return list(problems(entry))
 
 
 @hookimpl

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,9 @@ from typing import Any
 from ck import CkError, as_text
 
 FORMAT = 1
+FILES_CHANGED = "the program's files changed while it was being measured"
+
+_TIME = re.compile(r"(^|_)time(_|$)|(^|_)(?<!per_)(seconds|sec|s|ms|us|ns)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,11 @@ class Goal:
         if minimize and maximize:
             raise CkError("give --minimize or --maximize, not both")
         return cls(minimize or maximize, bool(maximize)) if minimize or maximize else None
+
+    @property
+    def is_time(self) -> bool:
+        """Whether it is named like a duration, as step_ms is and images_per_s is not."""
+        return bool(_TIME.search(self.name))
 
     def flag(self) -> dict[str, str]:
         return {"maximize" if self.maximize else "minimize": self.name}
@@ -75,6 +84,19 @@ class Point:
     @property
     def machine(self) -> str:
         return str(self.provenance.get("machine", {}).get("name", ""))
+
+    @property
+    def hardware(self) -> str:
+        """What tells its machine from others: a host's parts, or the name that a device has."""
+        facts = self.provenance.get("machine", {})
+        is_host = (
+            self.recording.subject.startswith("program:")
+            and as_text(self.params.get("target")) in ("", "host", "emulator")
+            and not as_text(facts.get("os")).startswith("Android")
+        )
+        if not is_host or "cores" not in facts:
+            return self.machine
+        return str([facts.get(name) for name in ("cpu", "cores", "abis", "gpus")])
 
     @property
     def cause(self) -> str:

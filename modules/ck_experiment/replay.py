@@ -13,8 +13,10 @@ from ck_experiment.choices import VERSION, parameter_name
 from ck_experiment.comparison import Change, check_min_effect, compare_samples
 from ck_experiment.experiments import address, for_writing, read_points
 from ck_experiment.provenance import changes
+from ck_experiment.reading import flaws_behind
 from ck_experiment.recorder import Recorder, new_recording, save
-from ck_experiment.records import Goal, Point, label
+from ck_experiment.records import FILES_CHANGED, Goal, Point, label
+from ck_experiment.redaction import Secrets
 from ck_experiment.session import CURRENT, Version, command_line
 from ck_experiment.statistics import Summary, number_text, summaries
 
@@ -76,6 +78,10 @@ def replay(
     check_min_effect(min_effect, context.reporter)
     experiment, chosen = context.store.entry(cid), Goal.chosen(minimize, maximize)
     old = _choose(experiment, list(read_points(context, experiment)), point, chosen)
+    for flaw in flaws_behind(experiment, [old], {}):
+        if fail_on_regression:
+            raise CkError(f"cannot judge: {flaw}")
+        context.reporter.warn(flaw)
     protocol = _protocol(old, chosen or old.recording.goal or Goal(), repetitions)
     version = _version(context, old)
     keeper = for_writing(context, address(record_uoa)) if record_uoa else None
@@ -90,7 +96,8 @@ def replay(
     declared = version.program.meta.get("params", {})
     gone = [key for key in old.params if parameter_name(key) not in ("", *declared)]
     choices = {key: value for key, value in old.params.items() if key not in gone}
-    trial = version.trial(recording, choices | ({"target": target} if target else {}), protocol)
+    choices |= {"target": target} if target else {}
+    trial = version.trial(recording, choices, protocol, Secrets(version.program, choices))
     with Bench(protocol, Recorder(), context.reporter) as bench:
         bench.measure([trial])
     if keeper:
@@ -117,7 +124,7 @@ def _choose(experiment: Entry, points: list[Point], wanted: str, goal: Goal | No
             raise NotFound(f"{experiment} has {count} with the id {wanted}", hint=hint)
         return found[-1]
     if not points:
-        raise CkError(f"{experiment} has no points")
+        raise CkError("\n".join([f"{experiment} has no points", *flaws_behind(experiment, (), {})]))
     last = [point for point in points if point.recording is points[-1].recording]
     aim = goal or last[0].recording.goal or Goal()
     timed = [point for point in last if point.values(aim.name)]
@@ -152,7 +159,7 @@ def _version(context: Context, old: Point) -> Version:
 def _judge(
     old: Point, new: Point, differences: list[str], goal: Goal, min_effect: float
 ) -> Replayed:
-    if "machine" in new.provenance:  # else it could not even be planned
+    if "source" in new.provenance:  # else it could not even be built
         differences += changes(old.provenance, new.provenance)
     result = Replayed(old.id, old.params, differences, summaries(new))
     before, after = old.values(goal.name), new.values(goal.name)
@@ -166,6 +173,8 @@ def _judge(
         )
     if old.emulated or new.emulated:
         return replace(result, _conclusion="Its checks pass. Emulated timings are not compared.")
+    if FILES_CHANGED in (*old.warnings, *new.warnings):
+        return replace(result, _conclusion=f"It cannot be judged: {FILES_CHANGED}.")
     change = compare_samples(before, after, goal, min_effect=min_effect)
     holds = change.verdict == "same" if change.conclusive else None
     conclusion = _conclusion(change, goal)

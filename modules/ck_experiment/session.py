@@ -15,11 +15,12 @@ from ck import Cid, CkError, Context, Entry, as_text
 from ck_experiment.bench import Hushed, Protocol, Trial
 from ck_experiment.choices import VERSION, Choices, to_options, with_defaults
 from ck_experiment.experiments import address, for_writing, log_files
-from ck_experiment.logs import read_log
-from ck_experiment.provenance import source_digest
-from ck_experiment.recorder import Recorder, appending, new_recording, point_id, save
+from ck_experiment.logs import MARKS_END, Log, load_log
+from ck_experiment.provenance import INHERITED, changes, inherited, source_digest
+from ck_experiment.recorder import FileRecorder, Recorder, new_recording, point_id, save
 from ck_experiment.records import Point, Recording
-from ck_experiment.revisions import checked_out, repo_states
+from ck_experiment.redaction import HIDDEN, Secrets, from_environment
+from ck_experiment.revisions import Checkout, checked_out, repo_states
 from ck_package.identity import digest
 
 CURRENT = "current"
@@ -32,7 +33,7 @@ class Version:
     name: str
     context: Context
     program: Entry
-    commit: str = ""
+    checkout: Checkout | None = None
     repo: str = ""
 
     @classmethod
@@ -44,23 +45,28 @@ class Version:
         """``name`` is another program's address, or a revision of this one's repo."""
         if ":" in name and not commit:
             return cls.current(context, context.store.entry(Cid.parse(name)), name)
-        overlay, commit = checked_out(context, program.repo, commit or name)
+        checkout = checked_out(context, program.repo, commit or name)
+        overlay = checkout.repo
         earlier = Context(Hushed(context.reporter), overlay=overlay)
         for entry in earlier.store.entries(Cid(overlay.name, "program", program.uid)):
-            return cls(name, earlier, entry, commit, program.repo.name)
+            return cls(name, earlier, entry, checkout, program.repo.name)
         raise CkError(f"{program} does not exist at revision {name}")
 
     @property
     def identity(self) -> str:
-        return self.commit or source_digest(self.program)
+        return self.checkout.commit if self.checkout else source_digest(self.program)
 
-    def trial(self, recording: Recording, choices: Choices, protocol: Protocol) -> Trial:
+    def trial(
+        self, recording: Recording, choices: Choices, protocol: Protocol, secrets: Secrets
+    ) -> Trial:
         params = with_defaults(self.program, choices | ({VERSION: self.name} if self.name else {}))
-        point = Point(recording, point_id(params), params)
-        if self.commit:
-            point.provenance = {"repos": {self.repo: {"commit": self.commit, "diff": ""}}}
-            point.details = {"commit": self.commit}
-        return Trial(point, self.context, self.program.cid, to_options(params, protocol.timeout_s))
+        recorded = secrets.hide_choices(params)
+        point = Point(recording, point_id(recorded), recorded)
+        if self.checkout:
+            point.provenance = {"repos": {self.repo: {"commit": self.identity, "diff": ""}}}
+            point.details = {"commit": self.identity}
+        options = to_options(from_environment(params), protocol.timeout_s)
+        return Trial(point, self.context, self.program.cid, options, secrets, self.checkout)
 
 
 @dataclass(frozen=True)
@@ -71,11 +77,15 @@ class Session:
     recording: Recording
     recorder: Recorder
     protocol: Protocol
+    secrets: Secrets
     earlier: dict[str, Point] = field(default_factory=dict)
+    point_ids: list[str] = field(default_factory=list)
 
     def trial(self, version: Version, choices: Choices) -> Trial:
         """Its point needs no measuring if ``protocol.is_met``. One that failed starts afresh."""
-        trial = version.trial(self.recording, choices, self.protocol)
+        unstated = dict.fromkeys(self.recording.details.get("secrets", ()), HIDDEN)
+        trial = version.trial(self.recording, unstated | choices, self.protocol, self.secrets)
+        self.point_ids.append(trial.point.id)
         earlier = self.earlier.get(trial.point.id)
         if earlier and not earlier.error:
             vars(trial.point).update(vars(earlier), complete=self.protocol.is_met(earlier))
@@ -103,18 +113,30 @@ def recording_into(
     resume: bool,
     effort: Mapping[str, Any] | None = None,
     compared: Sequence[Version] = (),
+    inherits: bool = True,
 ) -> Iterator[Session]:
     """``plan`` holds the flags that decide what is measured, and ``effort`` those that do not.
 
-    Only a recording of the same plan, goal and ``compared`` versions is resumed.
+    Only a recording of the same plan, goal and ``compared`` versions is resumed. If the
+    program ``inherits`` from this process, it must also give it what it gave before.
     """
+    from_environment(plan)  # to fail before a recording is begun
     experiment = for_writing(context, address(record_uoa or program.name))
-    plan, source = {**plan, **protocol.goal.flag()}, source_digest(program)
+    secrets, source = Secrets(program, plan), source_digest(program)
+    plan = {**secrets.hide_choices(plan), **protocol.goal.flag()}
+    # A resumed command may leave these out, and they then come from the environment.
+    hidden = [key for key, value in plan.items() if value == HIDDEN and "env." in key]
+    stated = {key: value for key, value in plan.items() if key not in hidden}
     # A recording has one author, or else two people's lines would collide in git.
     author = socket.gethostname(), context.home.repos
-    stamp = digest(kind, program.uid, plan, [version.identity for version in compared], *author)
-    if resume and (found := _latest(context, experiment, stamp)):
-        path, recording, points = found
+    stamp = digest(kind, program.uid, stated, [version.identity for version in compared], *author)
+    found = _latest(experiment, stamp) if resume else None
+    if found and (obstacles := _obstacles(found[1], secrets, inherits)):
+        why = "; ".join(obstacles)
+        context.reporter.warn(f"starting anew, since {found[0].name} cannot be resumed: {why}")
+        found, resume = None, False
+    if found:
+        path, (recording, points, _, _) = found
         if recording.details.get("source") != source and any(_is_sound(p) for p in points):
             context.reporter.warn(f"{program} has changed since the finished points were measured")
     else:
@@ -122,22 +144,32 @@ def recording_into(
             what = "this command and these versions" if compared else "this command"
             context.reporter.note(f"{experiment} has no recording of {what}, so it starts anew")
         subject, points = f"program:{program.name}", []
-        details = {"plan": stamp, "program_uid": program.uid, "source": source}
+        details: dict[str, Any] = {
+            "plan": stamp,
+            "program_uid": program.uid,
+            "source": source,
+            MARKS_END: True,
+        }
+        details |= {"secrets": hidden} if hidden else {}
         recording = new_recording(
             kind,
             subject,
             command=command_line(kind, subject, {**plan, **(effort or {}), **protocol.flags()}),
             goal=protocol.goal,
-            provenance={"repos": repo_states([program])},
+            provenance={"repos": secrets.hide(repo_states([program]))},
             details={**details, "protocol": _stated(protocol)},
         )
         path = save(experiment, recording)
-    with appending(path) as recorder:
+    with contextlib.closing(FileRecorder(experiment, path, context.reporter)) as recorder:
+        earlier = {point.id: point for point in points}
+        session = Session(experiment, recording, recorder, protocol, secrets, earlier)
         try:
-            yield Session(experiment, recording, recorder, protocol, {p.id: p for p in points})
+            yield session
         except KeyboardInterrupt:
             context.reporter.warn(f"{experiment} keeps what was measured; --resume does the rest")
             raise
+        for name in [*earlier, *session.point_ids][:1]:
+            recorder.finish(name)
 
 
 def command_line(action: str, cid: str, flags: Mapping[str, Any]) -> str:
@@ -158,12 +190,19 @@ def _stated(protocol: Protocol) -> dict[str, Any]:
     return {name: value for name, value in vars(protocol).items() if name != "goal"}
 
 
-def _latest(
-    context: Context, experiment: Entry, stamp: str
-) -> tuple[Path, Recording, list[Point]] | None:
+def _latest(experiment: Entry, stamp: str) -> tuple[Path, Log] | None:
     for path in reversed(log_files(experiment)):
         with contextlib.suppress(CkError):
-            recording, points = read_log(path, context.store.warn)
-            if recording.details.get("plan") == stamp:
-                return Path(path), recording, points
+            if (log := load_log(path)).recording.details.get("plan") == stamp:
+                return Path(path), log
     return None
+
+
+def _obstacles(log: Log, secrets: Secrets, inherits: bool) -> list[str]:
+    """Why new samples could not stand beside those of a recording."""
+    found = log.damage[:1]
+    for point in log.points:
+        if inherits and point.samples and INHERITED in point.provenance:
+            now = inherited(secrets, point.provenance.get("variables", ()))
+            found += changes(point.provenance, {**point.provenance, INHERITED: now})
+    return list(dict.fromkeys(found))

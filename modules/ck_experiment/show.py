@@ -9,7 +9,7 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Table, action, as_text
 from ck_experiment.experiments import MODULE
-from ck_experiment.filters import require_characteristic, statuses
+from ck_experiment.filters import characteristic_names, require_characteristic, statuses
 from ck_experiment.pareto import costs, front
 from ck_experiment.reading import chosen_points, why_empty
 from ck_experiment.records import Goal, Point, label, varying
@@ -97,10 +97,7 @@ def show(
         ck show experiment:tiles --where.status=ok
         ck show experiment:tiles --minimize=step_ms --maximize=test_accuracy --pareto
     """
-    goals = [*map(Goal, minimize), *(Goal(name, maximize=True) for name in maximize)]
-    if both := set(minimize) & set(maximize):
-        raise CkError(f"cannot both minimize and maximize {min(both)}")
-    if pareto and not goals:
+    if pareto and not (minimize or maximize):
         raise CkError("--pareto needs goals", hint="add --minimize=A,B or --maximize=C")
     if limit < 0:
         raise CkError("--limit must not be negative")
@@ -108,6 +105,12 @@ def show(
     points = [_lightened(point) for point in chosen_points(context, entry, where)]
     if not points:
         return Shown([], [], [], [], [why_empty(entry, where)])
+    minimize, maximize, characteristics = (
+        characteristic_names(points, words) for words in (minimize, maximize, characteristics)
+    )
+    if both := set(minimize) & set(maximize):
+        raise CkError(f"cannot both minimize and maximize {min(both)}")
+    goals = [*map(Goal, minimize), *(Goal(name, maximize=True) for name in maximize)]
     names = list(dict.fromkeys([*minimize, *maximize, *characteristics]))
     for name in names:
         require_characteristic(points, name)

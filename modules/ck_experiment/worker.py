@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import tempfile
 from pathlib import Path
 from typing import Any
+
+import dask.config
+import psutil
 
 import ck
 from ck import CkError, Reporter, locked
@@ -16,6 +20,10 @@ from ck_experiment.parcels import Order, opened
 from ck_experiment.recorder import Recorder
 from ck_experiment.records import Point
 
+HASH_SEED = "PYTHONHASHSEED"
+_DASK_HASH_SEED = 6640
+_DASK_VARIABLES = "distributed.nanny.pre-spawn-environ"
+
 
 def measure(
     orders: list[Order], parcels: dict[str, bytes], protocol: Protocol, version: str
@@ -23,6 +31,7 @@ def measure(
     """Several workers may share a computer, whose timings must overlap no timing and no build."""
     if version != ck.__version__:
         raise CkError(f"the client has ck {version}, and this worker has {ck.__version__}")
+    _undo_dask_variables()
     lock = Path(tempfile.gettempdir(), f"ck-timing-{os.getuid()}.lock")
     trials = [opened(order, parcels[order.parcel]) for order in orders]
     with Bench(protocol, Recorder(), Reporter()) as bench:
@@ -32,6 +41,25 @@ def measure(
         with locked(lock) if is_here else contextlib.nullcontext():
             bench.time(runners)
     return [trial.point for trial in trials]
+
+
+def set_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+
+
+def _undo_dask_variables() -> None:
+    """A nanny sets these for its worker. What it was itself started with is the user's."""
+    if not (nanny := multiprocessing.parent_process()):
+        return
+    given = psutil.Process(nanny.pid).environ()
+    defaults = dask.config.get(_DASK_VARIABLES, config=dask.config.merge(*dask.config.defaults))
+    in_force = {name: defaults.get(name) for name in dask.config.get(_DASK_VARIABLES)}
+    for name, value in {**in_force, HASH_SEED: _DASK_HASH_SEED}.items():
+        if os.environ.get(name) == str(value):
+            set_variable(name, given.get(name))
 
 
 async def offer(resource: str, dask_worker: Any) -> None:

@@ -121,3 +121,24 @@ def test_mistaken_scheduler_is_refused_without_a_traceback(cli, scheduler, compl
     (cli.home / "other.json").write_text("{}")
     assert complaint in cli.fails("benchmark", "program:p", f"--scheduler={scheduler}").stderr
     assert recorded(cli.repos) == []
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_programs_get_the_variables_of_the_user_and_none_of_dask(cli, tmp_path, is_local):
+    names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED")
+    add_program(cli, before=f'echo {" ".join(f"${{{n}-unset}}" for n in names)} > "$HOME/seen"')
+    cli.env = {k: v for k, v in cli.env.items() if k not in names} | {"OMP_NUM_THREADS": "1"}
+    cli.env |= {} if is_local else {"PYTHONHASHSEED": "7"}
+    file = tmp_path / "scheduler.json"
+    with contextlib.ExitStack() as stack:
+        if not is_local:
+            stack.enter_context(dask(cli, "scheduler", "--port=0", f"--scheduler-file={file}"))
+            stack.enter_context(dask(cli, "worker", f"--scheduler-file={file}"))
+            wait_until(lambda: file.exists() and file.read_text().endswith("}"), "the scheduler")
+        cluster = "--workers=1" if is_local else f"--scheduler={file}"
+        cli.ok("benchmark", "program:p", cluster, "--repetitions=1", "--env.API_TOKEN=hunter2")
+    seed = "unset" if is_local else "7"
+    assert (cli.home / "seen").read_text().split() == ["1", "unset", "unset", seed]
+    (lines,) = recorded(cli.repos)
+    assert lines[1]["provenance"]["inherited"]["OMP_NUM_THREADS"] == "1"
+    assert "hunter2" not in json.dumps(lines)

@@ -106,3 +106,24 @@ def test_ck2_experiment_is_valid():
     (entry.path / ".cm/meta.json").write_text(json.dumps(meta))
     assert ck.access("validate experiment:e")["problems"] == []
     assert ck.access("show experiment:e")["points"] == []
+
+
+def test_a_name_may_have_a_comma_in_it(cli):
+    name = "latency (p50, ms)"
+    record("e", *(point({"i": i}, [1], measured={name: 9 - i}) for i in (1, 2)))
+    shown = cli.json("show", "experiment:e", f"--minimize={name},execution_time")
+    assert [row["params"]["i"] for row in shown["points"]] == [2, 1]
+    assert name in cli.ok("show", "experiment:e", f"--characteristics={name}").stdout
+    cli.ok("report", "experiment:e", f"--maximize={name}")
+    assert f"Highest {name}" in (cli.home / "report.html").read_text()
+
+
+def test_samples_of_a_point_may_differ_in_their_names(cli):
+    uneven = point({}, [1, 2, 3])
+    uneven.samples[1]["misses"] = 7
+    record("e", uneven)
+    statistics = cli.json("show", "experiment:e")["points"][0]["statistics"]
+    assert (statistics["execution_time"]["n"], statistics["misses"]["n"]) == (3, 1)
+    rows = cli.ok("export", "experiment:e", "--format=jsonl").stdout.splitlines()
+    assert [json.loads(row)["misses"] for row in rows] == [None, 7, None]
+    assert cli.json("report", "experiment:e", "--minimize=misses")["points"] == 1

@@ -44,6 +44,11 @@ def search(name, space, cost, budget, seed=0):
         (integer(1, 20, multipleOf=8), [8, 16]),
         ({"type": "integer", "exclusiveMinimum": 0, "exclusiveMaximum": 4}, [1, 2, 3]),
         ({"type": "number", "minimum": 0, "maximum": 1, "multipleOf": 0.5}, [0, 0.5, 1]),
+        (
+            {"type": "number", "minimum": 0.1, "maximum": 0.4, "multipleOf": 0.1},
+            [0.1, 0.2, 0.3, 0.4],
+        ),
+        (integer(1, 3, multipleOf=0.1), [1, 2, 3]),
     ],
 )
 def test_a_schema_gives_its_values(schema, values):

@@ -116,6 +116,7 @@ def _decides(causes: Sequence[object], effects: Sequence[str]) -> bool:
 
 def _goals(points: list[Point], minimize: Sequence[str], maximize: Sequence[str]) -> list[Goal]:
     """Those asked for, or else the latest recorded one, or else the time that a run takes."""
+    minimize, maximize = (filters.characteristic_names(points, w) for w in (minimize, maximize))
     if both := [name for name in minimize if name in maximize]:
         raise CkError(f"{both[0]} cannot be both minimized and maximized")
     asked = [Goal(name, name in maximize) for name in dict.fromkeys([*minimize, *maximize])]

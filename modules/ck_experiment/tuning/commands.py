@@ -25,7 +25,8 @@ def install_commands(context: Context, winner: Point) -> Iterator[str]:
         env = envs.get(dependency["uid"])
         if not env and dependency["options"]:
             options = ", ".join(dependency["options"])
-            context.reporter.note(f"The winner used {dependency['name']} ({options}), now removed")
+            removed = ", now removed" if dependency["uid"] else ""  # else its options are secret
+            context.reporter.note(f"The winner used {dependency['name']} ({options}){removed}")
         elif env and env.package_uid and (flags := _options(env)):
             chosen = {f"deps.{name}": winner.params.get(f"deps.{name}") for name in env.deps}
             flags |= {"target_os": None if env.toolchain else target_os, **chosen}

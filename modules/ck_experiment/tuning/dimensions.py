@@ -6,6 +6,7 @@ import bisect
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from ck import CkError
@@ -89,7 +90,7 @@ def _between(low: float, high: float, position: float, logarithmic: bool) -> flo
 def _integers(low: float, high: float, schema: Mapping[str, Any]) -> range:
     first = math.ceil(low) + (math.ceil(low) == schema.get("exclusiveMinimum"))
     last = math.floor(high) - (math.floor(high) == schema.get("exclusiveMaximum"))
-    step = int(schema.get("multipleOf", 1).as_integer_ratio()[0])
+    step = Fraction(str(schema.get("multipleOf", 1))).numerator
     return range(first + -first % step, last + 1, step)
 
 
@@ -97,9 +98,8 @@ def _numbers(low: float, high: float, schema: Mapping[str, Any]) -> tuple[float,
     """Steps finer than a measurement can tell apart, with few enough digits to retype."""
     positions = (step / _STEPS_OF_A_NUMBER for step in range(_STEPS_OF_A_NUMBER + 1))
     values = {_between(low, high, position, _is_wide(low, high)) for position in positions}
-    if unit := schema.get("multipleOf"):
-        values = {round(value / unit) * unit for value in values}
-        values = {value for value in values if float(value / unit).is_integer()}
+    if unit := Fraction(str(schema.get("multipleOf", 0))):  # as written: 0.1 is no binary float
+        values = {float(round(Fraction(value) / unit) * unit) for value in values}
     elif low < high:
         digits = 4 + max(0, round(math.log10(max(-low, high) / (high - low))))
         values = {float(f"{value:.{digits}g}") for value in values} | {low, high}
