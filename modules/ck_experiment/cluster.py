@@ -128,8 +128,11 @@ def connected(context: Context, scheduler: str, workers: int | None) -> Iterator
         else:
             # Else Dask would hand the programs OMP_NUM_THREADS=1 and other settings of its own.
             stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": {}}))
-            stack.callback(worker.set_variable, worker.HASH_SEED, os.environ.get(worker.HASH_SEED))
+            # Whenever it starts a worker, it also sets a hash seed in this process.
+            seed = worker.HASH_SEED, os.environ.get(worker.HASH_SEED)
+            stack.callback(worker.set_variable, *seed)
             address = stack.enter_context(_local_cluster(workers)).scheduler_address
+            worker.set_variable(*seed)
         try:
             client = _Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
         except Exception as error:  # Dask has a different class for each way of being wrong

@@ -117,8 +117,8 @@ def recording_into(
 ) -> Iterator[Session]:
     """``plan`` holds the flags that decide what is measured, and ``effort`` those that do not.
 
-    Only a recording of the same plan, goal and ``compared`` versions is resumed. If the
-    program ``inherits`` from this process, it must also give it what it gave before.
+    Only a recording of the same plan, goal and ``compared`` versions is resumed. ``inherits`` says
+    that the program gets this process's variables and affinity, which must then be the same too.
     """
     from_environment(plan)  # to fail before a recording is begun
     experiment = for_writing(context, address(record_uoa or program.name))

@@ -136,7 +136,9 @@ def test_programs_get_the_variables_of_the_user_and_none_of_dask(cli, tmp_path, 
             stack.enter_context(dask(cli, "worker", f"--scheduler-file={file}"))
             wait_until(lambda: file.exists() and file.read_text().endswith("}"), "the scheduler")
         cluster = "--workers=1" if is_local else f"--scheduler={file}"
-        cli.ok("benchmark", "program:p", cluster, "--repetitions=1", "--env.API_TOKEN=hunter2")
+        words = ("benchmark", "program:p", cluster, "--env.API_TOKEN=hunter2", "--resume")
+        cli.ok(*words, "--repetitions=1")
+        cli.ok(*words, "--repetitions=2")
     seed = "unset" if is_local else "7"
     assert (cli.home / "seen").read_text().split() == ["1", "unset", "unset", seed]
     (lines,) = recorded(cli.repos)

@@ -110,6 +110,7 @@ def test_a_lost_machine_stops_the_search_and_costs_no_budget(tmp_path, tmp_path_
         unplugged.unlink()
         result = cli.json("autotune", *words, "--resume")
     assert (result["evaluations"], result["failed"]) == (5, 0)
+    assert "inherited" not in next(cli.repos.rglob("*.jsonl")).read_text()  # ssh passes none on
     assert len(log.read_text().splitlines()) == 6
 
 
