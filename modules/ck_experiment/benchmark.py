@@ -7,16 +7,17 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ck import Cid, CkError, Context, action
+from ck import Cid, CkError, Context, Entry, action
 from ck_experiment.bench import Bench, Protocol, Trial
-from ck_experiment.choices import Choices, Sweep
+from ck_experiment.choices import Choices, Sweep, to_options
 from ck_experiment.comparison import check_min_effect
 from ck_experiment.conclusion import Benchmarked, conclude
 from ck_experiment.extras import require
 from ck_experiment.records import Goal
 from ck_experiment.session import CURRENT, Session, Version, recording_into
 from ck_package.parameters import declared_options
-from ck_program.options import LaunchOptions, Place
+from ck_program.options import COMPILER_OPTIONS, LaunchOptions, Place
+from ck_program.program import Program
 
 if TYPE_CHECKING:
     from ck_experiment.cluster import Cluster
@@ -124,6 +125,7 @@ def benchmark(
         plan=plan,
         resume=resume,
         compared=compared,
+        inherits=not scheduler,
     )
     with _cluster(context, scheduler, workers) as cluster, recording as session:
         groups = [session.rivals(compared or [current], choices) for choices in combinations]
@@ -137,7 +139,20 @@ def _combinations(context: Context, sweep: Sweep) -> list[Choices]:
     allowed = sweep.combinations()
     if excluded := sweep.size - len(allowed):
         context.reporter.note(f"Leaving out {excluded} points that break the program's constraints")
+    asked = [name for name in COMPILER_OPTIONS if name in sweep.axes or name in sweep.fixed]
+    if asked and not any(_compiles(context, sweep.program, choices) for choices in allowed):
+        message = f"{sweep.program} compiles nothing here, so --{asked[0]} would change nothing"
+        raise CkError(message)
     return allowed
+
+
+def _compiles(context: Context, entry: Entry, choices: Choices) -> bool:
+    options = to_options(choices, None)
+    try:
+        program = Program.choose(context, entry.cid, options.params)
+        return program.compiles_for(program.command(Context(), options.cmd_key))
+    except CkError:
+        return True  # so that the point fails, with the reason
 
 
 def _measure(

@@ -20,6 +20,7 @@ from ck_program.datasets import choose_dataset
 from ck_program.options import CompileOptions
 from ck_program.planning import plan_compilation
 from ck_program.program import Program
+from ck_repo.secrets import is_secret_file
 
 Members = dict[str, Path | bytes]
 
@@ -67,6 +68,9 @@ def bundle(
     scope, name = Scope(find_target(context, target_os)), f"{program.entry.name}-bundle"
     packed, plan = needs(resolver, program, program.commands.values(), scope, dataset_uoa)
     members = repo_members(name, packed)
+    for secret in [name for name in members if is_secret_file(Path(name))]:
+        context.reporter.warn(f"leaving out {secret}, which may hold secrets")
+        del members[secret]
     downloads = list(_downloads(context, plan))
     for download in downloads:
         for path in payload(download) if download.is_dir() else [download]:

@@ -34,7 +34,7 @@ def test_a_bundle_runs_where_none_of_its_sources_can_be_reached(cli, tmp_path):
         "run_cmds": {"default": {"dataset_tags": ["words"], "run_time": {"run_cmd_main": text}}},
     }
     main = '#include "../../script/common/common.h"\nint main(void) { printf("%d", answer()); }'
-    cli.add("program:p", meta, {"main.c": main})
+    cli.add("program:p", meta, {"main.c": main, ".env": "TOKEN=hunter2"})
 
     archive = cli.json("bundle", "program:p")["path"]
     shutil.rmtree(upstream)
@@ -43,3 +43,4 @@ def test_a_bundle_runs_where_none_of_its_sources_can_be_reached(cli, tmp_path):
     assert other.ok("run", "program:p").stdout.startswith("42data\n")
     assert other.ok("ls", "p-bundle:dataset:").stdout.split() == ["base", "input"]
     other.ok("validate")
+    assert not list(other.repos.rglob(".env"))

@@ -98,8 +98,8 @@ def _numbers(low: float, high: float, schema: Mapping[str, Any]) -> tuple[float,
     """Steps finer than a measurement can tell apart, with few enough digits to retype."""
     positions = (step / _STEPS_OF_A_NUMBER for step in range(_STEPS_OF_A_NUMBER + 1))
     values = {_between(low, high, position, _is_wide(low, high)) for position in positions}
-    if unit := schema.get("multipleOf"):
-        values = {type(unit)(round(value / unit) * Fraction(str(unit))) for value in values}
+    if unit := Fraction(str(schema.get("multipleOf", 0))):  # as written: 0.1 is no binary float
+        values = {float(round(Fraction(value) / unit) * unit) for value in values}
     elif low < high:
         digits = 4 + max(0, round(math.log10(max(-low, high) / (high - low))))
         values = {float(f"{value:.{digits}g}") for value in values} | {low, high}
