@@ -4,10 +4,9 @@ The names in ``__all__`` are the whole public interface, for scripts and plugins
 is imported on first use, so that a command pays only for what it touches.
 """
 
-from __future__ import annotations
+from typing import TYPE_CHECKING
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from ck.exports import lazy_exports
 
 __version__ = "3.0.0"
 
@@ -34,6 +33,8 @@ if TYPE_CHECKING:
     from ck.tags import TagQuery
     from ck.values import as_flag, as_list, as_text, merged, to_plain
     from ck.views import Curve, Table
+else:
+    __getattr__ = lazy_exports(__name__)
 
 __all__ = [
     "Change",
@@ -63,6 +64,7 @@ __all__ = [
     "hookimpl",
     "hookspec",
     "is_archive",
+    "lazy_exports",
     "locked",
     "merged",
     "pack",
@@ -76,36 +78,3 @@ __all__ = [
     "without_credentials",
     "write_atomically",
 ]
-
-_EXPORTS = {
-    "actions.declare": ("Option", "action"),
-    "actions.defined": ("ModuleAction",),
-    "api": ("access",),
-    "archives": ("is_archive", "unpack", "pack"),
-    "builtin.results": ("added",),
-    "cli.stored": ("parse_command",),
-    "context": ("Context",),
-    "diagnosis": ("Finding",),
-    "documents": ("dump_json", "read_document"),
-    "errors": ("CkError", "NotFound", "TimedOut", "did_you_mean", "without_credentials"),
-    "files": ("locked", "remove_tree", "staged_file", "write_atomically"),
-    "hooks": ("hookimpl", "hookspec"),
-    "names": ("Cid",),
-    "reporter": ("Reporter",),
-    "store.change": ("Change",),
-    "store.draft": ("Draft",),
-    "store.entry": ("Entry",),
-    "store.repo": ("Repo",),
-    "store.schemas": ("schema_problems",),
-    "tags": ("TagQuery",),
-    "values": ("as_flag", "as_list", "as_text", "merged", "to_plain"),
-    "views": ("Curve", "Table"),
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        for module, names in _EXPORTS.items():
-            if name in names:
-                return getattr(importlib.import_module(f"ck.{module}"), name)
-        raise AttributeError(f"module 'ck' has no attribute {name!r}")

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ck.actions.declare import ActionSpec
-from ck.errors import CkError
+from ck.errors import CkError, did_you_mean
 from ck.files import write_atomically
 from ck.reporter import Reporter
 
@@ -45,6 +45,21 @@ class Plugins:
     def collect(self, hook: str, **arguments: object) -> list[Any]:
         """Call a hook that returns lists, and join them. Later plugins come first."""
         return _collect(self._manager, hook, **arguments)
+
+    def names(self, hook: str) -> list[str]:
+        """The names of the classes that a hook without arguments contributes."""
+        return sorted({kind.name for kind in self.collect(hook)})
+
+    def find(self, hook: str, name: str, what: str) -> Any:
+        """The class of a name among those that a hook contributes. ``what`` is its kind."""
+        for kind in self.collect(hook):
+            if kind.name == name:
+                return kind
+        known = self.names(hook)
+        hint = (
+            did_you_mean(name, known) or f"choose from: {', '.join(known)}; a plugin can add more"
+        )
+        raise CkError(f"unknown {what} {name!r}", hint=hint)
 
     @cached_property
     def _manager(self) -> pluggy.PluginManager:

@@ -1,9 +1,9 @@
 """Recordings made up from given numbers, for the tests of what reads them."""
 
 from ck import Context
-from ck_experiment.experiments import address, for_writing
-from ck_experiment.recorder import point_id, save
-from ck_experiment.records import Point, Recording
+from ck_experiment.records.experiments import address, for_writing
+from ck_experiment.records.points import Point, Recording
+from ck_experiment.records.recorder import point_id, save
 
 
 def recording(number=1, subject="program:p", **fields):

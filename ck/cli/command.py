@@ -27,7 +27,7 @@ _OPTIONS = {
 }
 
 
-class Outcome(NamedTuple):
+class CommandResult(NamedTuple):
     result: object = None
     error: CkError | None = None
 
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
 
 def execute(
     command: Mapping[str, Any] | Sequence[str] | str, default_out: str, contain_faults: bool = False
-) -> Outcome:
+) -> CommandResult:
     """Run a command. ``contain_faults`` turns Ctrl-C and bugs into errors, for the shell."""
     settings: dict[str, Any] = {"out": default_out}
     try:
@@ -55,7 +55,7 @@ def execute(
             settings |= grammar.parse(early)
             request = grammar.parse(words)
         settings = settings | {"out": default_out} | _settings(request)
-        outcome = Outcome(_call(request, settings))
+        outcome = CommandResult(_call(request, settings))
     except BrokenPipeError:
         raise
     except (Exception, KeyboardInterrupt) as fault:
@@ -67,7 +67,7 @@ def execute(
 
             traceback.print_exc()
         error = error or _unexpected(fault)
-        outcome = Outcome(error.result, error)
+        outcome = CommandResult(error.result, error)
     return _show(outcome, settings)
 
 
@@ -101,7 +101,7 @@ def _unexpected(fault: BaseException) -> CkError:
     return CkError(f"{type(fault).__name__}: {fault}", hint=hint)
 
 
-def _show(outcome: Outcome, settings: Mapping[str, Any]) -> Outcome:
+def _show(outcome: CommandResult, settings: Mapping[str, Any]) -> CommandResult:
     match settings["out"]:
         case "con":
             Console().show(outcome.result, outcome.error)
@@ -115,7 +115,7 @@ def _show(outcome: Outcome, settings: Mapping[str, Any]) -> Outcome:
             try:
                 write_atomically(settings["out_file"], dump_json(outcome.as_dict()))
             except OSError as error:
-                return _show(Outcome(error=from_os_error(error)), {"out": "con"})
+                return _show(CommandResult(error=from_os_error(error)), {"out": "con"})
             if outcome.error:
                 Console().show(None, outcome.error)
     return outcome

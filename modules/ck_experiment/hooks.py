@@ -9,7 +9,7 @@ from ck import hookspec
 
 if TYPE_CHECKING:
     from ck import Context, Entry
-    from ck_experiment.records import Goal, Point
+    from ck_experiment.records.points import Goal, Point
     from ck_experiment.report.page import Section
     from ck_experiment.tuning.strategy import Strategy
 

@@ -10,7 +10,7 @@ from ck_experiment import hooks
 
 if TYPE_CHECKING:
     from ck import Entry
-    from ck_experiment.records import Goal, Point
+    from ck_experiment.records.points import Goal, Point
     from ck_experiment.report.page import Section
     from ck_experiment.tuning.strategy import Strategy
 
@@ -22,12 +22,12 @@ def ck_hookspecs() -> list[object]:
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_experiment import benchmark, compare, export, replay, scaffold, show
-    from ck_experiment.report.action import report
-    from ck_experiment.tuning.autotune import autotune
+    from ck_experiment.actions import add, benchmark, compare, export, replay, show
+    from ck_experiment.actions.autotune import autotune
+    from ck_experiment.actions.report import report
 
     return [
-        scaffold.add,
+        add.add,
         benchmark.benchmark,
         autotune,
         replay.replay,
@@ -42,7 +42,7 @@ def ck_actions() -> list[Callable[..., object]]:
 def ck_problems(entry: Entry) -> list[str]:
     if entry.module.name != "experiment":
         return []
-    from ck_experiment.experiments import problems
+    from ck_experiment.records.experiments import problems
 
     return list(problems(entry))
 

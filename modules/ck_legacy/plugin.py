@@ -9,12 +9,10 @@ from ck import Context, Entry, hookimpl
 
 if TYPE_CHECKING:
     from ck import Draft, ModuleAction
-    from ck_experiment.records import Point
-    from ck_package.detection import Detector
-    from ck_package.env import Env
-    from ck_package.recipe import Recipe
-    from ck_platform.target import Target
-    from ck_program.dialect import Dialect
+    from ck_experiment import Point
+    from ck_package import Detector, Env, Recipe
+    from ck_platform import Target
+    from ck_program import Dialect
 
 
 @hookimpl

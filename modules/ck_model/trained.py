@@ -12,9 +12,8 @@ from ck import Cid, CkError, Context, Entry, TagQuery, locked
 from ck_model.dataset import read_dataset
 from ck_model.preprocessing import Recipe
 from ck_model.run_files import Floats
-from ck_package.identity import digest, file_digest, payload
-from ck_package.resolver import Resolver
-from ck_program.datasets import choose_dataset
+from ck_package import Resolver, digest, file_digest, payload
+from ck_program import choose_dataset
 
 TRAINER_TAG = "trains-models"
 # A node's name starts with a letter, so no weight can take this.

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ck import Context, Entry, hookspec
 
 if TYPE_CHECKING:
-    from ck_package.build import Builder
-    from ck_package.detection import Detector
-    from ck_package.env import Env
-    from ck_package.recipe import Recipe
-    from ck_package.toolchain import Toolchain
-    from ck_platform.target import Target
+    from ck_package.builders.builder import Builder
+    from ck_package.envs.env import Env
+    from ck_package.recipes.recipe import Recipe
+    from ck_package.resolving.detection import Detector
+    from ck_package.toolchains.toolchain import Toolchain
+    from ck_platform import Target
 
 
 @hookspec

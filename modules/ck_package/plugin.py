@@ -9,8 +9,8 @@ from ck import Context, Finding, hookimpl
 from ck_package import hooks
 
 if TYPE_CHECKING:
-    from ck_package.build import Builder
-    from ck_package.toolchain import Toolchain
+    from ck_package.builders.builder import Builder
+    from ck_package.toolchains.toolchain import Toolchain
 
 
 @hookimpl
@@ -20,37 +20,37 @@ def ck_hookspecs() -> list[object]:
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_package import env_actions, package_actions
+    from ck_package.actions import envs, install
 
     return [
-        env_actions.detect,
-        env_actions.show,
-        env_actions.virtual,
-        package_actions.install,
-        package_actions.uninstall,
-        package_actions.uninstall_env,
+        envs.detect,
+        envs.show,
+        envs.virtual,
+        install.install,
+        install.uninstall,
+        install.uninstall_env,
     ]
 
 
 @hookimpl
 def ck_builders() -> list[type[Builder]]:
-    from ck_package.builders import CcBuilder, CmakeBuilder, CopyBuilder, ScriptBuilder
-    from ck_package.pip_builder import PipBuilder
+    from ck_package.builders.pip import PipBuilder
+    from ck_package.builders.systems import CcBuilder, CmakeBuilder, CopyBuilder, ScriptBuilder
 
     return [CcBuilder, CmakeBuilder, CopyBuilder, PipBuilder, ScriptBuilder]
 
 
 @hookimpl
 def ck_toolchains() -> list[type[Toolchain]]:
-    from ck_package.ndk import Ndk
-    from ck_package.toolchain import Clang, Gcc
-    from ck_package.zig import Zig
+    from ck_package.toolchains.ndk import Ndk
+    from ck_package.toolchains.toolchain import Clang, Gcc
+    from ck_package.toolchains.zig import Zig
 
     return [Gcc, Clang, Ndk, Zig]
 
 
 @hookimpl
 def ck_diagnose(context: Context) -> list[Finding]:
-    from ck_package.diagnosis import findings
+    from ck_package.actions.doctor import findings
 
     return list(findings(context))

@@ -10,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck import CkError, Reporter
-from ck_platform.process import Outcome, run_process
+from ck_platform import run_process
 
-_SHOWN_LINES = 20
 _SHOWN_BYTES = 4000
 # A shell's leftovers would change the bytes without changing the identity. --env sets them.
 _AMBIENT_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "DESTDIR")
@@ -113,14 +112,8 @@ class StepRunner:
         )
         self._write(b"" if alone else heading + output)
         if outcome.status:
-            raise failure(os.path.basename(argv[0]), outcome, bytes(output))
+            raise outcome.failure(os.path.basename(argv[0]), bytes(output))
 
     def _write(self, data: bytes) -> None:
         with self.log.open("ab") as file:
             file.write(data)
-
-
-def failure(what: str, outcome: Outcome, output: bytes) -> CkError:
-    """An error that shows the last lines that a failed command printed."""
-    lines = output[-_SHOWN_BYTES:].decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
-    return CkError("\n    ".join([f"{what} ended with {outcome}", *lines]))

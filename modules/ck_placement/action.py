@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ck import Cid, CkError, Context, action
-from ck_experiment import experiments, extras
-from ck_experiment.session import command_line
+from ck_experiment import address, command_line, for_writing, require
 from ck_placement.placement_file import check_destinations, unused_path, write_placement
 from ck_placement.record import record
 from ck_placement.result import Placed
@@ -71,20 +70,20 @@ def place(
     costs = _cost_graph_file(graph, of_a_model)
     check_destinations([file or (None if costs else unused_path()), report], [graph, expert])
     if report:
-        extras.require("--report", matplotlib="matplotlib>=3.7", jinja2="jinja2>=3.1")
-    address = experiments.address(record_uoa or f"place-{_as_alias(name)}")
+        require("--report", matplotlib="matplotlib>=3.7", jinja2="jinja2>=3.1")
+    destination = address(record_uoa or f"place-{_as_alias(name)}")
 
     model = Model(cid, graph, devices, 128 if batch_size is None else batch_size, threads, target)
     opened = nullcontext(cost_graph(costs, expert)) if costs else model.profiled(context, expert)
     with opened as subject:
-        experiments.for_writing(context, address)  # a bad name must not cost a search its answer
+        for_writing(context, destination)  # a bad name must not cost a search its answer
         outcome = attempt.at(context, subject)
 
     flags = _given(graph=graph, objective=objective, strategy=strategy, seed=seed, expert=expert)
     flags |= _given(time_limit=time_limit, budget=budget) | of_a_model
     command = command_line("place", "model" if graph else f"model:{name}", flags)
     placed = graph.name if graph else f"model:{name}"
-    experiment = record(context, address, outcome, placed, command)
+    experiment = record(context, destination, outcome, placed, command)
     usage = ""
     if file := file or (None if costs else unused_path()):
         best = outcome.candidates[outcome.best].placement

@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from ck import CkError, Context, did_you_mean
+from ck import CkError, Context
 from ck_placement.baselines import baselines, estimator, infeasible_baselines
 from ck_placement.measuring import Stopwatch
 from ck_placement.problem import Placement
-from ck_placement.record import Candidate, Outcome
+from ck_placement.record import Candidate, SearchResult
 from ck_placement.search import Objective, Search, Strategy
 from ck_placement.strategies.default import Default
 from ck_placement.subjects import Subject
@@ -37,7 +37,7 @@ class Attempt:
         if self.measures and self.objective != "step_time":
             raise CkError(f"--measure times steps, so it cannot judge {self.objective}")
 
-    def at(self, context: Context, subject: Subject) -> Outcome:
+    def at(self, context: Context, subject: Subject) -> SearchResult:
         problem, trainer, stopwatch = subject.problem, subject.trainer, None
         if trainer and self.objective == "step_time":
             stopwatch = Stopwatch(problem, trainer, context.reporter)
@@ -56,7 +56,7 @@ class Attempt:
         best = self._chosen(candidates)
         for name, reason in infeasible_baselines(problem, self.objective).items():
             candidates[name] = Candidate((), math.inf, is_baseline=True, error=reason)
-        return Outcome(
+        return SearchResult(
             problem,
             self.objective,
             self.strategy.name,
@@ -90,13 +90,8 @@ class Attempt:
 
 
 def find_strategy(context: Context, name: str) -> type[Strategy]:
-    known: dict[str, type[Strategy]] = {
-        kind.name: kind for kind in context.plugins.collect("ck_placement_strategies")
-    }
-    if name not in known:
-        hint = did_you_mean(name, known) or f"the strategies are {', '.join(sorted(known))}"
-        raise CkError(f"unknown strategy {name!r}", hint=hint)
-    return known[name]
+    kind: type[Strategy] = context.plugins.find("ck_placement_strategies", name, "strategy")
+    return kind
 
 
 def _named_finds(search: Search, strategy: str, count: int) -> dict[str, Placement]:

@@ -9,7 +9,7 @@ from ck import hookimpl
 from ck_placement import hooks
 
 if TYPE_CHECKING:
-    from ck_experiment.records import Point
+    from ck_experiment import Point
     from ck_experiment.report.page import Section
     from ck_placement.search import Strategy
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ck_model.plan import Plan
-from ck_model.plan import Tensor as PlanTensor
+from ck_model import Plan
+from ck_model import Tensor as PlanTensor
 from ck_placement.problem import Device, Dispatch, Node, Problem, Tensor
 
 HOST = "cpu"

@@ -9,9 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck import Cid, Context, Entry
-from ck_experiment import experiments
-from ck_experiment.recorder import new_recording, point_id, save
-from ck_experiment.records import Goal, Point, Recording
+from ck_experiment import Goal, Point, Recording, for_writing, new_recording, point_id, save
 from ck_placement.problem import Placement, Problem
 from ck_placement.search import Objective
 from ck_placement.simulator import Simulator
@@ -46,7 +44,7 @@ class Candidate:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SearchResult:
     """``best`` names the chosen candidate. ``history`` is the cost of each evaluation."""
 
     problem: Problem
@@ -64,7 +62,9 @@ class Outcome:
         return winner if self.candidates[winner].rank < self.candidates[self.best].rank else None
 
 
-def record(context: Context, cid: Cid, outcome: Outcome, subject: str, command: str = "") -> Entry:
+def record(
+    context: Context, cid: Cid, outcome: SearchResult, subject: str, command: str = ""
+) -> Entry:
     """Add a recording to the experiment at ``cid``. ``subject`` is what was placed."""
     recording = new_recording(
         KIND,
@@ -75,12 +75,12 @@ def record(context: Context, cid: Cid, outcome: Outcome, subject: str, command: 
         details=_details(outcome),
     )
     points = [_point(recording, outcome, name) for name in outcome.candidates]
-    experiment = experiments.for_writing(context, cid)
+    experiment = for_writing(context, cid)
     save(experiment, recording, points)
     return experiment
 
 
-def _point(recording: Recording, outcome: Outcome, name: str) -> Point:
+def _point(recording: Recording, outcome: SearchResult, name: str) -> Point:
     candidate = outcome.candidates[name]
     search = {"objective": outcome.objective, "strategy": outcome.strategy, "seed": outcome.seed}
     params = {"placement": name, **search}
@@ -94,7 +94,7 @@ def _point(recording: Recording, outcome: Outcome, name: str) -> Point:
     return point
 
 
-def _details(outcome: Outcome) -> dict[str, Any]:
+def _details(outcome: SearchResult) -> dict[str, Any]:
     """All that a report draws, so that it needs neither the graph's file nor the model."""
     problem, placement = outcome.problem, outcome.candidates[outcome.best].placement
     devices = [placement[group] for group in problem.group_of]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck import Table
-from ck_placement.record import Candidate, Outcome
+from ck_placement.record import Candidate, SearchResult
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Placed:
     @classmethod
     def of(
         cls,
-        outcome: Outcome,
+        outcome: SearchResult,
         experiment: str,
         file: Path | None,
         report: Path | None,
@@ -91,7 +91,7 @@ class Placed:
         return Table(list(shown), list(zip(*shown.values(), strict=True)))
 
 
-def _compared(outcome: Outcome, candidate: Candidate) -> Compared:
+def _compared(outcome: SearchResult, candidate: Candidate) -> Compared:
     return Compared(
         candidate.predicted if candidate.predicted < math.inf else None,
         candidate.cost if candidate.measured_ms else None,
@@ -100,7 +100,7 @@ def _compared(outcome: Outcome, candidate: Candidate) -> Compared:
     )
 
 
-def _verdict(outcome: Outcome) -> str:
+def _verdict(outcome: SearchResult) -> str:
     if outcome.better_baseline is None:
         return _win(outcome, outcome.candidates[outcome.best])
     chosen, better = outcome.candidates[outcome.best], outcome.candidates[outcome.better_baseline]
@@ -111,7 +111,7 @@ def _verdict(outcome: Outcome) -> str:
     )
 
 
-def _win(outcome: Outcome, best: Candidate) -> str:
+def _win(outcome: SearchResult, best: Candidate) -> str:
     if len(devices := _compared(outcome, best).devices) == 1:
         return f"One device is best: run everything on {devices[0]}, at {_cost_text(best)}."
     verdict = f"A split over {len(devices)} devices is best, at {_cost_text(best)}"

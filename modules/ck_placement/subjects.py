@@ -8,10 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ck import Cid, CkError, Context
-from ck_model.arena import checked_arena
-from ck_model.loading import load_plan
-from ck_model.placement import parse_device, place
-from ck_model.plan import Plan
+from ck_model import Plan, checked_arena, load_plan, parse_device, place
 from ck_placement.cost_graph import read_expert, read_graph
 from ck_placement.problem import Placement, Problem
 from ck_placement.profiles import HOST, Profile, problem_from

@@ -11,17 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ck import CkError, Context, Entry, dump_json, remove_tree
-from ck_experiment.bench import Hushed
-from ck_experiment.conditions import Monitor
-from ck_experiment.provenance import Describer
-from ck_model.trained import TRAINER_TAG, find_trainer
+from ck_experiment import Describer, Monitor, QuietReporter
+from ck_model import TRAINER_TAG, find_trainer
 from ck_placement.profiles import Profile
-from ck_platform.machine import Machine
-from ck_platform.selection import machine_for
-from ck_platform.target import Target
-from ck_program.launch import Launch
-from ck_program.options import RunOptions
-from ck_program.program import Program
+from ck_platform import Machine, Target, machine_for
+from ck_program import Launch, Program, RunOptions
 
 # Enough to move the loss, and too little to make an unknown model diverge.
 _LEARNING_RATE = 0.001
@@ -51,7 +45,7 @@ class Trainer:
         with machine_for(context, target, "") as (machine, built_for):
             if machine.emulated:
                 raise CkError("an emulator's timings say nothing of a device, so it cannot place")
-            yield cls(Context(Hushed(context.reporter)), program, params, machine, built_for)
+            yield cls(Context(QuietReporter(context.reporter)), program, params, machine, built_for)
 
     def profile(self, device: str) -> Profile:
         # Said now, since the program would say it only after a CUDA compiler had been installed.

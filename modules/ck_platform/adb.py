@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ck import CkError, Reporter
 from ck_platform.machine import Files
-from ck_platform.process import Outcome, Sink, capture, run_process
+from ck_platform.process import ProcessResult, Sink, capture, run_process
 from ck_platform.transport import ConnectionLost, Transport, client, last_words
 
 _LONGEST_COMMAND_BYTES = 900  # before Android 7, adb cuts a command at about 1 KB
@@ -53,7 +53,7 @@ class Adb(Transport):
         stderr: Sink,
         timeout_s: float | None = None,
         cancelled: threading.Event | None = None,
-    ) -> Outcome:
+    ) -> ProcessResult:
         command = f"{{\n{script}\n}} </dev/null"
         if len(os.fsencode(command)) > _LONGEST_COMMAND_BYTES:
             command = self._by_file(command)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ck import CkError, write_atomically
 from ck_platform.facts import Facts, script
-from ck_platform.process import Outcome, capture, run_process
+from ck_platform.process import ProcessResult, capture, run_process
 from ck_platform.target import Target
 
 RUN_FOLDER = "run/work"
@@ -35,7 +35,7 @@ Files = Mapping[str, Path]
 class Job:
     """A command whose paths are those that ``Machine.locate`` gave.
 
-    ``folder`` is on this host: it holds the ``inputs``, and receives the outputs. ``cargo`` lists
+    ``folder`` is on this host: it holds the ``inputs``, and receives the outputs. ``folders`` lists
     the other files that the command needs, under each folder's label. ``search_paths`` go in front
     of the machine's own. A job that ``is_watched`` shows the start of its output while it runs.
     """
@@ -46,7 +46,7 @@ class Job:
     timeout_s: float | None = None
     search_paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
     inputs: Files = field(default_factory=dict)
-    cargo: Mapping[str, Files] = field(default_factory=dict)
+    folders: Mapping[str, Files] = field(default_factory=dict)
     is_watched: bool = False
 
 
@@ -68,7 +68,7 @@ class Machine(ABC):
         """All that can be read of it now, clocks and temperatures included."""
 
     @abstractmethod
-    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
+    def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         """Run a job to its end, appending its streams to two files, or both to one.
 
         The job writes to files, so that no reader can hold it up. A time-out or an exception ends
@@ -93,7 +93,7 @@ class Host(Machine):
         text = script("identify") + script("describe")
         return Facts.parse(capture(["sh", "-c", text], timeout_s=_DESCRIBE_TIMEOUT_S)[1])
 
-    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
+    def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         variables = {**os.environ, **job.variables}
         with stdout.open("ab") as out, stderr.open("ab") as err:
             outcome = run_process(
@@ -137,7 +137,7 @@ class Emulator(Host):
         self._scripts[path] = f'#!/bin/sh\nexec {shlex.join([self.qemu, binary])} "$@"\n'
         return str(path)
 
-    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
+    def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         for path, text in self._scripts.items():
             if not os.access(path, os.X_OK) or path.read_bytes() != os.fsencode(text):
                 write_atomically(path, os.fsencode(text), executable=True)

@@ -23,6 +23,8 @@ Sink = Callable[[bytes], object]
 Output = Sink | IO[bytes]
 """Where a stream goes: through a pipe to a sink, or straight to an open file."""
 
+_SHOWN_BYTES = 4000
+_SHOWN_LINES = 20
 _CHUNK_BYTES = 2**16
 _PIPE_CHUNKS = 16  # no pipe holds more, so anything further comes from a stray writer
 _CANCEL_POLL_S = 0.1
@@ -37,7 +39,7 @@ _WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; exec "$@"; }
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessResult:
     """``status`` is the exit status as a shell gives it: 128 + N after signal N."""
 
     status: int
@@ -48,6 +50,14 @@ class Outcome:
         with contextlib.suppress(ValueError):
             return f"status {self.status} ({signal.Signals(self.status - 128).name})"
         return f"status {self.status}"
+
+    def failure(self, what: str, output: bytes) -> CkError:
+        """An error that shows the last lines that the command printed."""
+        lines = output[-_SHOWN_BYTES:].decode(errors="replace").strip().splitlines()[-_SHOWN_LINES:]
+        return CkError("\n    ".join([f"{what} ended with {self}", *lines]))
+
+
+Outcome = ProcessResult  # its name in ck 3.0.0, which transports import
 
 
 def run_process(
@@ -60,7 +70,7 @@ def run_process(
     timeout_s: float | None = None,
     stdin: IO[bytes] | None = None,
     cancelled: threading.Event | None = None,
-) -> Outcome:
+) -> ProcessResult:
     """Run ``argv``, passing on its output as it comes. Input is empty by default.
 
     ``variables`` is the whole environment, or ``None`` for ck's own. Another thread can end
@@ -87,7 +97,7 @@ def run_process(
                     process_tree.kill_tree(token, process.pid)
                 _signal_group(process.pid, signal.SIGKILL)
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
-    return Outcome(status, (ended or time.perf_counter()) - started, timed_out=ended is None)
+    return ProcessResult(status, (ended or time.perf_counter()) - started, timed_out=ended is None)
 
 
 def capture(
@@ -96,7 +106,7 @@ def capture(
     timeout_s: float,
     variables: Mapping[str, str] | None = None,
     folder: Path | None = None,
-) -> tuple[Outcome, str]:
+) -> tuple[ProcessResult, str]:
     """Run a short command and return its two streams as one text."""
     output = bytearray()
     outcome = run_process(

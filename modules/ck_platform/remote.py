@@ -18,7 +18,7 @@ from ck_platform.connection import Connection, functions
 from ck_platform.facts import Facts, script
 from ck_platform.machine import BASH_AS_SH, RUN_FOLDER, Files, Job, Machine
 from ck_platform.mirror import mirror
-from ck_platform.process import Outcome, Sink
+from ck_platform.process import ProcessResult, Sink
 from ck_platform.transport import ConnectionLost, Transport
 
 _INPUTS = "inputs"
@@ -60,17 +60,17 @@ class Remote(Machine):
     def pipeline_shell(self) -> list[str]:
         return {"sh": ["sh"], "bash": BASH_AS_SH}.get(self.facts.first("pipeline_shell"), [])
 
-    def run(self, job: Job, stdout: Path, stderr: Path) -> Outcome:
+    def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         token, inputs = os.urandom(8).hex(), job.inputs
-        cargo = {
+        folders = {
             f"{self._root}/{label}": files
-            for label, files in {**job.cargo, _INPUTS: inputs}.items()
+            for label, files in {**job.folders, _INPUTS: inputs}.items()
         }
         # Old adb would merge the streams and change their line endings.
         is_live = job.is_watched and not self.facts.first("merged_streams")
         start, streams = functions(self._root, token), {_STDOUT: stdout, _STDERR: stderr}
         with self._connection.holding(self._root, token, self._reporter) as is_held:
-            completion = mirror(self._connection, cargo, self._reporter)
+            completion = mirror(self._connection, folders, self._reporter)
             self._connection.ask("\n".join([start, completion, *self._set_up(inputs)]))
             text = "\n".join([start, *self._job_script(job, is_live, stdout == stderr)])
             with stdout.open("ab", 0) as out, stderr.open("ab", 0) as err:
@@ -92,7 +92,7 @@ class Remote(Machine):
         if len(report) < 3:
             raise self._lost("the program's status never arrived")
         seconds = _elapsed(report[0], report[2])
-        return Outcome(int(report[1]), outcome.seconds if seconds is None else seconds)
+        return ProcessResult(int(report[1]), outcome.seconds if seconds is None else seconds)
 
     @cached_property
     def _root(self) -> str:

@@ -12,7 +12,6 @@ from ck_platform.target import Target, find_target, host_target
 
 if TYPE_CHECKING:
     from ck_platform.remote import Remote
-    from ck_platform.transport import Transport
 
 BUILT_IN = (Host.name, Emulator.name)
 
@@ -58,11 +57,8 @@ def named_remote(context: Context, name: str) -> Remote:
 def remote_from(context: Context, name: str, settings: Mapping[str, Any]) -> Remote:
     from ck_platform.remote import Remote
 
-    kinds = _transports(context)
-    if settings["transport"] not in kinds:
-        hint = f"the transports are {', '.join(kinds)}; a plugin can add more"
-        raise CkError(f"machine:{name}: unknown transport {settings['transport']!r}", hint=hint)
-    return Remote(name, kinds[settings["transport"]](settings), context.reporter)
+    kind = context.plugins.find("ck_transports", settings["transport"], "transport")
+    return Remote(name, kind(settings), context.reporter)
 
 
 def attached_devices(context: Context, skipped: str = "") -> list[Remote]:
@@ -72,7 +68,8 @@ def attached_devices(context: Context, skipped: str = "") -> list[Remote]:
     """
     entries = list(context.store.search(Cid(module="machine"), TagQuery()))
     found = []
-    for kind in _transports(context).values():
+    for transport in context.plugins.names("ck_transports"):
+        kind = context.plugins.find("ck_transports", transport, "transport")
         for address in kind.attached(context.reporter) if kind.name != skipped else ():
             settings = {"transport": kind.name, "address": address}
             known = [entry for entry in entries if settings.items() <= entry.meta.items()]
@@ -91,10 +88,6 @@ def distinct_devices(context: Context) -> list[Remote]:
         except CkError as error:
             context.reporter.warn(f"leaving out {remote.name}: {error.message}")
     return list(by_boot.values())
-
-
-def _transports(context: Context) -> dict[str, type[Transport]]:
-    return {kind.name: kind for kind in reversed(context.plugins.collect("ck_transports"))}
 
 
 def _unnamed(context: Context, name: str, target: Target) -> Machine:

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from ck import CkError, unpack
 from ck_platform.machine import Files
-from ck_platform.process import Outcome, Sink, capture, run_process
+from ck_platform.process import ProcessResult, Sink, capture, run_process
 from ck_platform.transport import ConnectionLost, Transport, client, last_words
 
 _ADDRESS = re.compile(r"(?:([\w.@+\\-]+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::([0-9]{1,5}))?")
@@ -58,7 +58,7 @@ class Ssh(Transport):
         stderr: Sink,
         timeout_s: float | None = None,
         cancelled: threading.Event | None = None,
-    ) -> Outcome:
+    ) -> ProcessResult:
         # The script goes as input, so that a login shell such as fish or csh never parses it.
         with tempfile.TemporaryFile() as file:
             file.write(os.fsencode(f"{{\n{script}\n}} </dev/null\n"))

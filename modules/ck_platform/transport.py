@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from ck import CkError, Reporter
 from ck_platform.machine import Files
-from ck_platform.process import Outcome, Sink
+from ck_platform.process import ProcessResult, Sink
 
 
 class ConnectionLost(CkError):
@@ -48,7 +48,7 @@ class Transport(ABC):
         stderr: Sink,
         timeout_s: float | None = None,
         cancelled: threading.Event | None = None,
-    ) -> Outcome:
+    ) -> ProcessResult:
         """Run a POSIX shell script there with no input. The status need not be the script's."""
 
     @abstractmethod

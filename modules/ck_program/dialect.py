@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ck_program.compilation import Compilation
-    from ck_program.invocation import Invocation
-    from ck_program.program import Program
-    from ck_program.running import Run
+    from ck_program.building.compilation import Compilation
+    from ck_program.recipes.program import Program
+    from ck_program.running.invocation import Invocation
+    from ck_program.running.run import Run
 
 
 class Dialect(NamedTuple):

@@ -15,13 +15,13 @@ def ck_hookspecs() -> list[object]:
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_program import actions, bundle, garbage, scaffold
+    from ck_program.actions import add, bundle, clean, run
 
     return [
-        scaffold.add,
-        actions.compile_program,
-        actions.run,
+        add.add,
+        run.compile_program,
+        run.run,
         bundle.bundle,
-        garbage.clean,
-        garbage.gc,
+        clean.clean,
+        clean.gc,
     ]

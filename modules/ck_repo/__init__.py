@@ -1,1 +1,13 @@
 """Sharing repos through git and zip files."""
+
+from typing import TYPE_CHECKING
+
+from ck import lazy_exports
+
+if TYPE_CHECKING:
+    from ck_repo.git.client import Git, is_clone
+    from ck_repo.secrets.names import is_secret_file, is_secret_name
+else:
+    __getattr__ = lazy_exports(__name__)
+
+__all__ = ["Git", "is_clone", "is_secret_file", "is_secret_name"]

@@ -9,22 +9,22 @@ from ck import Context, Finding, hookimpl
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_repo import adding, listing, pulling, pushing, removing, status, zipping
+    from ck_repo.actions import add, ls, pull, push, rm, status, zip
 
     return [
-        pulling.pull,
-        pushing.push,
+        pull.pull,
+        push.push,
         status.status,
-        adding.add,
-        zipping.zip_repo,
-        removing.remove,
-        listing.list_repos,
-        listing.find,
+        add.add,
+        zip.zip_repo,
+        rm.remove,
+        ls.list_repos,
+        ls.find,
     ]
 
 
 @hookimpl
 def ck_diagnose(context: Context) -> list[Finding]:
-    from ck_repo.diagnosis import findings
+    from ck_repo.actions.doctor import findings
 
     return list(findings(context))

@@ -20,7 +20,7 @@ def web_address(text: str, what: str) -> str:
 
 
 def fetch_item(reporter: Reporter, item: Item, file: Path) -> None:
-    from ck_package.download import fetch_checked
+    from ck_package import fetch_checked
 
     size = str(item.raw.get("file_size", ""))
     max_bytes = int(size) if size.isdecimal() else math.inf

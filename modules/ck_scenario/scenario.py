@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ck import Cid, CkError, Context, Entry, NotFound, as_flag, as_list, as_text
-from ck_platform.target import PROCESSORS
+from ck_platform import PROCESSORS
 
 MODULE = "experiment.scenario.mobile"
 IMAGE = "$#image#$"

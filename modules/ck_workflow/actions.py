@@ -11,7 +11,7 @@ from ck import Cid, CkError, Context, Draft, Option, action, added
 from ck_workflow import state
 from ck_workflow.checking import Check
 from ck_workflow.definition import FILE_NAME, Workflow
-from ck_workflow.results import Outcome
+from ck_workflow.results import WorkflowResult
 from ck_workflow.running import Run
 from ck_workflow.walk import Place
 
@@ -31,7 +31,7 @@ def run(
     params: Mapping[str, Any] | None = None,
     dry_run: bool = False,
     resume: bool = False,
-) -> Outcome:
+) -> WorkflowResult:
     """Check every step of a workflow, then run them in order.
 
     Args:
@@ -46,16 +46,16 @@ def run(
     check = Check(context, workflow, given)
     if problems := check.problems:
         message = "\n  ".join([f"{workflow.entry} cannot start:", *problems])
-        raise CkError(message, result=Outcome(problems=problems))
+        raise CkError(message, result=WorkflowResult(problems=problems))
     for doubt in check.doubts:
         context.reporter.note(f"Left for an earlier step to create: {doubt}")
     if dry_run:
-        return Outcome(check.steps)
+        return WorkflowResult(check.steps)
     values = {parameter.name: parameter.value(given) for parameter in workflow.parameters}
     with state.opened(context, workflow.entry, values, resume) as record:
         walk = Run(context, record)
         results = walk.enter(workflow, given, Place())
-    return Outcome(walk.steps, results)
+    return WorkflowResult(walk.steps, results)
 
 
 @action("add", module="workflow")

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck import as_text, without_credentials
-from ck_repo.secrets import is_secret_name
+from ck_repo import is_secret_name
 from ck_workflow.placeholders import Scope
 
 _BARE_WORDS = ("action", "cid", "cids")

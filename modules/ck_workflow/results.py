@@ -22,7 +22,7 @@ class StepReport:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WorkflowResult:
     """``steps`` has every command in order, and ``results`` what ``$#steps.NAME#$`` stands for."""
 
     steps: list[StepReport] = field(default_factory=list)

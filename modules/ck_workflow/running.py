@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from ck import CkError, Context, to_plain
 from ck_workflow.commands import command_line
-from ck_workflow.results import Outcome, StepReport
+from ck_workflow.results import StepReport, WorkflowResult
 from ck_workflow.state import State
 from ck_workflow.walk import Place, Walk
 
@@ -32,7 +32,7 @@ class Run(Walk):
             f"step {place} failed: {error.message}",
             hint=f"{error.hint}\n      {_RESUME}" if error.hint else _RESUME,
             code=error.code,
-            result=Outcome(self.steps),
+            result=WorkflowResult(self.steps),
         ) from error
 
     def perform(self, place: Place, request: dict[str, Any]) -> Any:

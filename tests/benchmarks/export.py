@@ -17,10 +17,10 @@ import time
 from pathlib import Path
 
 from ck import Context
-from ck_experiment.experiments import address, for_writing, log_path
-from ck_experiment.logs import header_line, point_lines
-from ck_experiment.recorder import new_recording, point_id
-from ck_experiment.records import Point
+from ck_experiment.records.experiments import address, for_writing, log_path
+from ck_experiment.records.file_format import header_line, point_lines
+from ck_experiment.records.points import Point
+from ck_experiment.records.recorder import new_recording, point_id
 
 PEER = """
 import csv, json, os, sys

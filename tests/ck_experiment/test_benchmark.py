@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import ck
-from ck_experiment.conditions import heat_warnings, noise_warnings
+from ck_experiment.measuring.conditions import heat_warnings, noise_warnings
 from subjects import add_program, medians, recorded, runs
 from support import ROOT, git, require, wait_until
 

@@ -5,8 +5,8 @@ import random
 import pytest
 
 import ck
-from ck_experiment.comparison import compare_points, compare_samples
-from ck_experiment.records import Goal
+from ck_experiment.analysis.verdicts import compare_points, compare_samples
+from ck_experiment.records.points import Goal
 from recordings import around, point, record
 
 NOISES = {

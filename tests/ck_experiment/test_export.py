@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ck
-from ck_experiment.tables import Rows, write_csv
+from ck_experiment.actions.export import Rows, write_csv
 from recordings import point, record
 
 TIMES = [0.1 + 0.2, 1e-7 / 3, -2.5]

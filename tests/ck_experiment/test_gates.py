@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import ck
-from ck_experiment.comparison import compare_points
-from ck_experiment.experiments import log_files
-from ck_experiment.records import Goal
+from ck_experiment.analysis.verdicts import compare_points
+from ck_experiment.records.experiments import log_files
+from ck_experiment.records.points import Goal
 from recordings import around, point, record
 from subjects import add_program, recorded, runs
 

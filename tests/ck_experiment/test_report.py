@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import ck
 from browser import column, visit
-from ck_experiment import experiments, recorder
-from ck_experiment.records import Goal, Point
+from ck_experiment.records import experiments, recorder
+from ck_experiment.records.points import Goal, Point
 from ck_experiment.report import charts, page
 
 AWKWARD = '</script><b>$x^$ & "é" {{7*7}}'

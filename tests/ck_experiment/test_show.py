@@ -6,8 +6,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import ck
-from ck_experiment.experiments import log_files
-from ck_experiment.filters import select
+from ck_experiment.analysis.filters import select
+from ck_experiment.records.experiments import log_files
 from recordings import around, point, record
 from support import ROOT
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from ck_experiment.pareto import front
-from ck_experiment.records import Goal
-from ck_experiment.significance import holm, shift
-from ck_experiment.statistics import summaries, summarize
+from ck_experiment.records.points import Goal
+from ck_experiment.statistics.pareto import front
+from ck_experiment.statistics.significance import holm, shift
+from ck_experiment.statistics.summaries import summaries, summarize
 from recordings import point
 
 

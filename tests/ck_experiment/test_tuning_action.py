@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 import ck
-from ck_experiment.bench import Protocol
-from ck_experiment.logs import read_log
-from ck_experiment.recorder import new_recording
-from ck_experiment.records import Goal, Point
+from ck_experiment.measuring.rounds import Protocol
+from ck_experiment.records.file_format import read_log
+from ck_experiment.records.points import Goal, Point
+from ck_experiment.records.recorder import new_recording
 from ck_experiment.tuning.search import Search
 from devices import Network, start_sshd
 from support import Cli, require, script
@@ -118,7 +118,7 @@ def test_a_lost_machine_stops_the_search_and_costs_no_budget(tmp_path, tmp_path_
     ("words", "message"),
     [
         (["--budget=0"], "--budget must be"),
-        (["--strategy=randon"], "there is no strategy randon"),
+        (["--strategy=randon"], "unknown strategy 'randon'"),
         (["--tile=16", "--unroll=2"], "nothing to search"),
         (["--unroll=3"], "no configuration that satisfies"),
         (["--tile=64"], "all 3 points failed"),

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ck_legacy.packages.shell import effect, exports
-from ck_package.elf import read_elves
+from ck_package.toolchains.elf import read_elves
 from support import require, script, snapshot
 
 COMPILER = {"tags": "compiler,lang-c", "local": "yes", "name": "C compiler"}

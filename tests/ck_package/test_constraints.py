@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ck import CkError
-from ck_package.constraints import check_constraints, holds
+from ck_package.recipes.constraints import check_constraints, holds
 
 terms = st.recursive(
     st.sampled_from(["a", "b", "2", "0"]),

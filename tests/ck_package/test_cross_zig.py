@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from ck_package.elf import read_elves
-from ck_package.zig_flags import translated
+from ck_package.toolchains.elf import read_elves
+from ck_package.toolchains.zig_flags import translated
 from support import missing, require, script
 
 SOFTFP = "-O2 -march=armv7-a -mfloat-abi=softfp -mfpu=neon"

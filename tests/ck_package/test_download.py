@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ck import CkError, Reporter
-from ck_package.download import Mirror, download, fetch_checked
+from ck_package.sources.download import Mirror, download, fetch_checked
 from support import snapshot
 
 DATA = b"weights" * 1000

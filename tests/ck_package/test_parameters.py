@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ck
-from ck_package.constraints import holds
+from ck_package.recipes.constraints import holds
 
 LONG = "9" * 400
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ck_package.versions import VersionRange
+from ck_package.recipes.versions import VersionRange
 from support import require
 
 

@@ -6,7 +6,7 @@ import packaging.version
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ck_package.versions import VersionRange, parse_version
+from ck_package.recipes.versions import VersionRange, parse_version
 
 standard = st.from_regex(
     r"v?(1!)?[0-2](\.[0-2]){0,2}((a|b|-rc)[12])?(\.post[12])?(\.dev[12])?(\+cpu)?", fullmatch=True

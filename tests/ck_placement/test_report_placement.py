@@ -9,9 +9,9 @@ import pytest
 
 import ck
 from browser import column, visit
-from ck_experiment import experiments
+from ck_experiment.records import experiments
 from ck_experiment.report.charts import COLOURS
-from ck_placement.record import Candidate, Outcome, record
+from ck_placement.record import Candidate, SearchResult, record
 from ck_placement.simulator import Simulator
 from ck_placement.throughput import throughput
 from placement_graphs import graph, layered_graph, node, problem_of
@@ -46,7 +46,7 @@ def recorded(document, *, objective="step_time", best="split", history=(9, 7), m
         "split": Candidate(split, cost(split), measured[1]),
         "crammed": Candidate((), math.inf, is_baseline=True, error="does not fit"),
     }
-    outcome = Outcome(problem, objective, "rl", 3, candidates, best, history)
+    outcome = SearchResult(problem, objective, "rl", 3, candidates, best, history)
     return record(ck.Context(), experiments.address("placed"), outcome, "graph:demo")
 
 

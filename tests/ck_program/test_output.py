@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ck import CkError
-from ck_program import output
-from ck_program.numbers import captured_value
+from ck_program.readers import output
+from ck_program.readers.numbers import captured_value
 from support import CK, missing
 
 MANUAL = r"([\d.]+) GFLOPS"

@@ -3,8 +3,8 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ck_package.placeholders import Placeholders
-from ck_program.shell_text import shell_command
+from ck_package.recipes.placeholders import Placeholders
+from ck_program.running.shell_text import shell_command
 
 PLACES = [
     "printf %s {}",

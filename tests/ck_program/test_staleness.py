@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from ck_package.tracing import prerequisites
+from ck_package.toolchains.tracing import prerequisites
 from support import git, require, script
 
 MAIN = """#include <stdio.h>

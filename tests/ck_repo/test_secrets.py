@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from ck_repo.secrets import is_secret_name
+from ck_repo.secrets.names import is_secret_name
 from support import git
 
 VALUE = "hunter2-hunter2"

@@ -1,7 +1,7 @@
 import pytest
 
 from ck import CkError
-from ck_repo import urls
+from ck_repo.git import urls
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 
 from ck_platform.machine import Files
-from ck_platform.process import Outcome, Sink, run_process
+from ck_platform.process import ProcessResult, Sink, run_process
 from ck_platform.transport import Transport
 
 
@@ -21,7 +21,7 @@ class Wrapper(Transport):
         stderr: Sink,
         timeout_s: float | None = None,
         cancelled: threading.Event | None = None,
-    ) -> Outcome:
+    ) -> ProcessResult:
         argv = [*shlex.split(self.address), "sh", "-c", script]
         return run_process(
             argv, stdout, stderr, folder=Path.home(), timeout_s=timeout_s, cancelled=cancelled

@@ -11,11 +11,11 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 
-from ck_experiment.records import Goal
+from ck_experiment.records.points import Goal
 from ck_experiment.report.charts import BAD, COLOURS, FAINT, Legend, chart, fit_axis, scatter
 from ck_experiment.report.page import Section, counted
 from ck_experiment.report.results import Result, Study, having
-from ck_experiment.statistics import number_text
+from ck_experiment.statistics.summaries import number_text
 
 _MOST_STEPS = 1000
 _SMOOTHED_FROM = 100

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ck_experiment.records import Goal, Point, label, varying
+from ck_experiment.records.points import Goal, Point, label, varying
 from ck_experiment.report.page import Cell
-from ck_experiment.statistics import Summary, interval_text, number_text, summaries
+from ck_experiment.statistics.summaries import Summary, interval_text, number_text, summaries
 
 
 @dataclass

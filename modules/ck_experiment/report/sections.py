@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ck_experiment.records import Goal, Point
+from ck_experiment.records.points import Goal, Point
 from ck_experiment.report.page import Section
 from ck_experiment.report.progress import curves, tuning
 from ck_experiment.report.provenance import provenance

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from ck_experiment.records import label, varying
+from ck_experiment.records.points import label, varying
 from ck_experiment.report.charts import COLOURS, INK, Legend, chart, fit_axis, scatter, short
 from ck_experiment.report.page import Section, text
 from ck_experiment.report.results import Result, Study, error_bars, having

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ck_experiment.filters import statuses
+from ck_experiment.analysis.filters import statuses
 from ck_experiment.report import page
 from ck_experiment.report.page import Cell, Section
 from ck_experiment.report.results import Result, Study, some_names
-from ck_experiment.statistics import number_text
+from ck_experiment.statistics.summaries import number_text
 
 
 def headline(study: Study) -> Section:

@@ -7,11 +7,11 @@ from itertools import combinations
 
 from matplotlib.axes import Axes
 
-from ck_experiment import pareto
 from ck_experiment.report import page
 from ck_experiment.report.charts import COLOURS, FAINT, Legend, chart, fit_axis, scatter
 from ck_experiment.report.page import Section
 from ck_experiment.report.results import Result, Study, error_bars, having
+from ck_experiment.statistics import pareto
 
 _MOST_CHARTS = 6
 _MOST_ERROR_BARS = 200

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ck import Context
-from ck_experiment.choices import Choices, as_flags
-from ck_experiment.records import Point
-from ck_experiment.session import command_line
-from ck_package.env import Env
-from ck_package.registry import Registry
-from ck_platform.target import host_target
+from ck_experiment.measuring.session import command_line
+from ck_experiment.measuring.sweeps import Choices, as_flags
+from ck_experiment.records.points import Point
+from ck_package import Env, Registry
+from ck_platform import host_target
 
 _MAX_CROSSED = 3
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck import CkError, Context, Table
-from ck_experiment.choices import Choices
-from ck_experiment.records import Goal, Point, label
-from ck_experiment.session import Session
-from ck_experiment.statistics import number_text
+from ck_experiment.measuring.session import Session
+from ck_experiment.measuring.sweeps import Choices
+from ck_experiment.records.points import Goal, Point, label
+from ck_experiment.statistics.summaries import number_text
 from ck_experiment.tuning.commands import confirm_command, install_commands
 from ck_experiment.tuning.problem import Problem
 from ck_experiment.tuning.search import Search

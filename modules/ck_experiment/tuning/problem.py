@@ -7,7 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck import CkError, Entry, as_text
-from ck_experiment.choices import Choices, parameter_key, parameter_name, to_options, with_defaults
+from ck_experiment.measuring.sweeps import (
+    Choices,
+    parameter_key,
+    parameter_name,
+    to_options,
+    with_defaults,
+)
 from ck_experiment.tuning.dimensions import Dimension
 from ck_experiment.tuning.space import Configuration, Constraint, Space
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import statistics
 
 from ck import Reporter
-from ck_experiment.bench import Bench, GoalNotReported, Hushed
-from ck_experiment.records import Point
-from ck_experiment.session import Session, Version
+from ck_experiment.measuring.rounds import Bench, GoalNotReported, QuietReporter
+from ck_experiment.measuring.session import Session, Version
+from ck_experiment.records.points import Point
 from ck_experiment.tuning.problem import Problem
 from ck_experiment.tuning.space import Configuration
 from ck_experiment.tuning.strategy import Strategy, proposals
-from ck_platform.transport import ConnectionLost
+from ck_platform import ConnectionLost
 
 # One failure may be the point's own doing, even if it takes the device down.
 _TRIES = 3
@@ -32,7 +32,7 @@ class Search:
         if self.points:
             reporter.note(f"Keeping {len(self.points)} points that are already measured")
         with (
-            Bench(session.protocol, session.recorder, Hushed(reporter)) as bench,
+            Bench(session.protocol, session.recorder, QuietReporter(reporter)) as bench,
             reporter.progress("Tuning") as bar,
         ):
             for configuration in due:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ck import CkError
 from ck_experiment.tuning.dimensions import Dimension
-from ck_package.constraints import holds, names_in
+from ck_package import holds, names_in
 
 Configuration = tuple[Any, ...]
 

@@ -9,8 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ck import CkError, Context, Entry, as_text, read_document
-from ck_experiment.recorder import point_id
-from ck_experiment.records import Point, Recording
+from ck_experiment import Point, Recording, point_id
 
 _FILE = re.compile(r"ckp-([0-9a-f]+)\.(\d+)\.json")
 _STAGES = ("run", "compile")

@@ -9,8 +9,8 @@ from pathlib import Path
 from ck import Cid, CkError, Context
 from ck_legacy.packages.shell import effect
 from ck_legacy.packages.softs import LAST_CHOICE, toolchain_of, with_libraries
-from ck_package.env import Env
-from ck_platform.target import host_target
+from ck_package import Env
+from ck_platform import host_target
 
 
 def adopted(context: Context, env: Env) -> Env:

@@ -17,14 +17,19 @@ from ck_legacy.packages.inputs import env_script, hook_deps, os_id, os_inputs
 from ck_legacy.packages.problems import unsupported_keys
 from ck_legacy.packages.shell import bash, exports, literal_exports
 from ck_legacy.packages.softs import Hooks, Soft, file_name, library_names, referenced
-from ck_package.build import Build, Builder
-from ck_package.env import Env
-from ck_package.exports import with_exports
-from ck_package.identity import copy_payload, payload, payload_digest
-from ck_package.placeholders import Placeholders
-from ck_package.shims import tool_commands
-from ck_package.steps import Step
-from ck_package.vocabulary import tool_variables
+from ck_package import (
+    Build,
+    Builder,
+    Env,
+    Placeholders,
+    Step,
+    copy_payload,
+    payload,
+    payload_digest,
+    tool_commands,
+    tool_variables,
+    with_exports,
+)
 
 _BEFORE_THE_SCRIPT = ("pre_path", "post_deps", "setup")
 _QUOTED = re.compile(r'"[^"\n]*"|\'[^\'\n]*\'|(?:^|\s)#.*|\w+=\S*|^\s*echo .*', re.MULTILINE)

@@ -19,16 +19,22 @@ from ck_legacy.packages.inputs import hook_deps, os_id, os_inputs
 from ck_legacy.packages.problems import unsupported_keys
 from ck_legacy.packages.shell import bash
 from ck_legacy.packages.softs import LAST_CHOICE, Soft, file_name, toolchain_of
-from ck_package.build import Dependencies
-from ck_package.detection import PROBE_TIMEOUT_S, Detector
-from ck_package.env import Env, Origin, activated
-from ck_package.exports import with_exports
-from ck_package.identity import digest
-from ck_package.placeholders import Placeholders
-from ck_package.registry import file_stamp
-from ck_package.resolver import Resolver, Scope, check_platform
-from ck_platform.process import capture
-from ck_platform.target import Target
+from ck_package import (
+    PROBE_TIMEOUT_S,
+    Dependencies,
+    Detector,
+    Env,
+    Origin,
+    Placeholders,
+    Resolver,
+    Scope,
+    activated,
+    check_platform,
+    digest,
+    file_stamp,
+    with_exports,
+)
+from ck_platform import Target, capture
 
 _ROOTS = ("/usr/local", "/usr", "/opt/*", "/usr/local/*")
 _SUBFOLDERS = ("bin", "lib", "lib64", "lib/*-linux-*", "include")

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, Context
-from ck_package.env import Env
-from ck_package.steps import processor_count
-from ck_package.toolchain import Toolchain
-from ck_platform.target import PROCESSORS, Target
+from ck_package import Env, Toolchain, processor_count
+from ck_platform import PROCESSORS, Target
 
 _POSIX = {
     "bin_prefix": "./",

@@ -11,10 +11,7 @@ from typing import Any
 from ck import Cid, CkError, Context, NotFound, as_text
 from ck_legacy.packages.builder import ProcessScript
 from ck_legacy.packages.softs import LAST_CHOICE, referenced, toolchain_of
-from ck_package.build import Builder
-from ck_package.placeholders import Placeholders
-from ck_package.recipe import Recipe
-from ck_package.resolver import Unsuitable
+from ck_package import Builder, Placeholders, Recipe, Unsuitable
 
 _PATH_TO_CID = re.compile(r"\$#path_to_cid=([^#]*)#\$")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ck import CkError, as_flag, as_list, as_text
 from ck_legacy.packages.inputs import os_id
-from ck_platform.target import Target
+from ck_platform import Target
 
 
 def changes(

@@ -11,8 +11,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ck import CkError, as_text
-from ck_package.steps import failure
-from ck_platform.process import capture
+from ck_platform import capture
 
 _TIMEOUT_S = 60
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "PYTHONPATH", "PKG_CONFIG_PATH")
@@ -76,7 +75,7 @@ def _around(owner: object, script: str, variables: Mapping[str, str]) -> list[di
         argv = [bash(), "-c", command, folder]
         outcome, output = capture(argv, timeout_s=_TIMEOUT_S, variables=variables)
         if outcome.status or not Path(folder, "after").exists():
-            raise failure(f"the env.sh of {owner}", outcome, output.encode())
+            raise outcome.failure(f"the env.sh of {owner}", output.encode())
         return [_listed(Path(folder, name)) for name in ("before", "after")]
 
 

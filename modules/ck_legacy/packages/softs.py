@@ -15,10 +15,8 @@ from typing import TYPE_CHECKING, Any
 from ck import Cid, CkError, Context, Entry, NotFound, as_flag, as_text
 from ck_legacy.packages.inputs import os_dict, os_inputs
 from ck_legacy.packages.shell import effect, exports, literal_exports
-from ck_package.env import Env
-from ck_package.identity import digest, file_digest
-from ck_package.versions import parse_version
-from ck_platform.target import Target
+from ck_package import Env, digest, file_digest, parse_version
+from ck_platform import Target
 
 if TYPE_CHECKING:
     from ck_legacy.scripts import Script

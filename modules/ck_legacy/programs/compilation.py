@@ -15,12 +15,21 @@ from ck_legacy.programs.flags import Flags, lenience
 from ck_legacy.programs.keys import compiler_variable, unsupported_in_build
 from ck_legacy.programs.program import BUILD_OPTIONS, REQUEST
 from ck_legacy.programs.staging import WORK, Stage, own_files, siblings
-from ck_package.cross import build_variables, checking_steps
-from ck_package.identity import digest, file_digest
-from ck_package.placeholders import PLACEHOLDER, Placeholders
-from ck_package.steps import Step
-from ck_package.tracing import LINK_DEPFILE, Inputs, Tracer, link_step, with_depfile
-from ck_program.compilation import BUILD_RECORD, Compilation
+from ck_package import (
+    LINK_DEPFILE,
+    PLACEHOLDER,
+    Inputs,
+    Placeholders,
+    Step,
+    Tracer,
+    build_variables,
+    checking_steps,
+    digest,
+    file_digest,
+    link_step,
+    with_depfile,
+)
+from ck_program import BUILD_RECORD, Compilation
 
 _COMPILE = "$#compiler#$ $#flags_before#$ $#source_file#$ $#flags_after#$"
 _LINK = "$#linker#$ $#flags_before#$ $#obj_files#$ $#flags_after#$"

@@ -8,10 +8,8 @@ from typing import Any
 
 from ck import as_flag, as_list
 from ck_legacy.packages.inputs import os_id
-from ck_package.placeholders import Placeholders, split_flags
-from ck_package.toolchain import Toolchain
-from ck_package.versions import parse_version
-from ck_program.compilation import Compilation
+from ck_package import Placeholders, Toolchain, parse_version, split_flags
+from ck_program import Compilation
 
 _ONCE_WARNINGS = (
     "implicit-function-declaration",

@@ -12,10 +12,9 @@ from typing import Any
 from ck import as_flag, as_text, read_document
 from ck_legacy.programs.keys import is_used
 from ck_legacy.programs.staging import DATASET, ENTRY, WORK, own_files
-from ck_package.identity import digest, payload
-from ck_package.placeholders import Placeholders
-from ck_platform.machine import Files
-from ck_program.invocation import Invocation
+from ck_package import Placeholders, digest, payload
+from ck_platform import Files
+from ck_program import Invocation
 
 _UP = re.compile(r"(?<![\w./$-])\.\./")
 _LARGEST_COPIED_DATASET = 2**28
@@ -104,16 +103,16 @@ class Ck2Invocation(Invocation):
         items = self.program.derived.items()
         return {name: Path(path) for name, path in items if name.startswith("ck_take_from_")}
 
-    def _cargo(self) -> dict[str, Files]:
-        cargo, folders = super()._cargo(), {digest(n): f for n, f in self._taken().items()}
+    def _folders_to_send(self) -> dict[str, Files]:
+        sent, folders = super()._folders_to_send(), {digest(n): f for n, f in self._taken().items()}
         if self.compilation and not self.compilation.binary.exists():
-            del cargo[self._label("bin")]
+            del sent[self._label("bin")]
         if self._mentions("src_path"):
             folders["src"] = self.program.entry.path
         for part, folder in folders.items():
             files = {file.relative_to(folder).as_posix(): file for file in own_files(folder)}
-            cargo[self._label(part)] = files
-        return cargo
+            sent[self._label(part)] = files
+        return sent
 
     def _mentions(self, placeholder: str) -> bool:
         return super()._mentions(placeholder) or f"$#{placeholder}#$" in json.dumps(self.run_time)

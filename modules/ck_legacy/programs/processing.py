@@ -15,10 +15,9 @@ from ck import Cid, CkError, Context, as_flag, as_text
 from ck_legacy.packages.inputs import hook_deps, os_inputs
 from ck_legacy.programs.invocation import Ck2Invocation
 from ck_legacy.programs.staging import ENTRY
-from ck_package.steps import Step, StepRunner
-from ck_platform.machine import Host
-from ck_platform.target import host_target
-from ck_program.shell_text import shell_command
+from ck_package import Step, StepRunner
+from ck_platform import Host, host_target
+from ck_program import shell_command
 
 if TYPE_CHECKING:
     from ck_legacy.scripts import Script

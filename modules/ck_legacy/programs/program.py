@@ -12,11 +12,8 @@ from typing import Any
 
 from ck import Cid, CkError, Context, as_flag, as_list, read_document
 from ck_legacy.programs.keys import compiler_variable, passed_over
-from ck_package.needs import C_COMPILER
-from ck_package.nvcc import TOOLKIT_TAG
-from ck_program.compilation import builds_folder
-from ck_program.options import RunOptions
-from ck_program.program import Program, folder_of
+from ck_package import C_COMPILER, TOOLKIT_TAG
+from ck_program import Program, RunOptions, builds_folder, folder_of
 
 BUILD_OPTIONS = ("speed", "flags", "lflags", "static")
 REQUEST = "ck-request.json"

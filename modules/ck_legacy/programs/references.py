@@ -12,7 +12,7 @@ from ck import Cid, CkError, Context, Draft, as_list
 from ck_legacy.programs.invocation import Ck2Invocation
 from ck_legacy.programs.keys import REPEAT
 from ck_legacy.programs.program import BUILD_OPTIONS, as_typed
-from ck_package.identity import payload
+from ck_package import payload
 
 Outputs = dict[str, bytes]
 

@@ -19,12 +19,9 @@ from ck_legacy.programs.processing import Processing
 from ck_legacy.programs.references import output_names
 from ck_legacy.programs.staging import DATASET, ENTRY, Stage
 from ck_legacy.programs.validation import RunAgain, Validation
-from ck_package.plan import PlanItem
-from ck_platform.machine import Host
-from ck_platform.process import Outcome
-from ck_program.measurements import Measurer
-from ck_program.output import Curves
-from ck_program.running import Run
+from ck_package import PlanItem
+from ck_platform import Host, ProcessResult
+from ck_program import Curves, Measurer, Run
 
 Results = tuple[dict[str, Any], Curves]
 
@@ -104,7 +101,7 @@ class Ck2Run(Run):
         stage.clear()
         return results
 
-    def _measure(self, outcome: Outcome, measurer: Measurer) -> dict[str, Any]:
+    def _measure(self, outcome: ProcessResult, measurer: Measurer) -> dict[str, Any]:
         assert self.processing
         assert self.memory.validation
         self.memory.wall_s = outcome.seconds

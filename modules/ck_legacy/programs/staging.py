@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from ck_package.identity import payload
+from ck_package import payload
 
 ENTRY, WORK, DATASET = "entry", "entry/tmp", "dataset"
 

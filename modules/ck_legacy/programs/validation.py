@@ -11,8 +11,7 @@ from ck_legacy.programs.invocation import Ck2Invocation
 from ck_legacy.programs.keys import REPEAT
 from ck_legacy.programs.processing import Processing
 from ck_legacy.programs.references import Outputs, Reference, output_names, read_outputs
-from ck_program.measurements import first_difference
-from ck_program.options import RunOptions
+from ck_program import RunOptions, first_difference
 
 _REMEDIES = (
     "--skip_output_validation runs it unchecked, "

@@ -6,12 +6,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
 from ck import CkError
-from ck_model.onnx_graphs.document import (
-    FX_NODE_KEY,
-    STATISTICS_SLOTS,
-    live_nodes,
-    note_of,
-)
+from ck_model.onnx_graphs.document import FX_NODE_KEY, STATISTICS_SLOTS, live_nodes, note_of
 from ck_model.onnx_graphs.values import Array
 from ck_model.preprocessing import SCALING_KEY, Recipe
 

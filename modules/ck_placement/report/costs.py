@@ -9,10 +9,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from ck_experiment.records import Point
+from ck_experiment import Point, number_text
 from ck_experiment.report import page
 from ck_experiment.report.charts import BAD, COLOURS, FAINT, Legend, chart, fit_axis, short
-from ck_experiment.statistics import number_text
 from ck_placement.record import MEASURED, PREDICTED
 
 _BARS = {"predicted": FAINT, "measured (median)": COLOURS[0]}

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ck_experiment.records import Point
+from ck_experiment import Point
 from ck_experiment.report import page
 from ck_experiment.report.page import Section
 from ck_placement.record import KIND

@@ -10,9 +10,8 @@ from typing import Any
 
 import ck
 from ck import CkError, Context, locked
-from ck_experiment.conditions import Monitor, heat_warnings, noise_warnings
-from ck_platform.facts import Facts
-from ck_platform.selection import machine_for
+from ck_experiment import Monitor, heat_warnings, noise_warnings
+from ck_platform import Facts, machine_for
 from ck_scenario.client.download import verified_files
 from ck_scenario.client.offer import Offer, Platform
 from ck_scenario.client.trial import FILES_FOLDER, Trial

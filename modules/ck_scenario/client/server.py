@@ -13,8 +13,7 @@ from typing import Any
 import requests
 
 from ck import CkError, Context, dump_json, locked, without_credentials, write_atomically
-from ck_package.download import first_cause
-from ck_package.identity import digest
+from ck_package import digest, first_cause
 
 _TIMEOUT_S = 30
 _MAX_REPLY_BYTES = 2**24

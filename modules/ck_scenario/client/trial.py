@@ -9,13 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ck import CkError, TimedOut, as_text
-from ck_package.elf import read_elves
-from ck_package.placeholders import Placeholders
-from ck_package.steps import failure
-from ck_platform.machine import RUN_FOLDER, Job, Machine
-from ck_program.measurements import Measurer
-from ck_program.output import tail
-from ck_program.shell_text import shell_command
+from ck_package import Placeholders, read_elves
+from ck_platform import RUN_FOLDER, Job, Machine
+from ck_program import Measurer, shell_command, tail
 from ck_scenario.client.offer import Offer
 from ck_scenario.scenario import Item
 from ck_scenario.scratch import scratch_folder
@@ -60,7 +56,7 @@ class Trial:
             if outcome.timed_out:
                 raise TimedOut(f"{self.offer.name} timed out after {self.timeout_s:g} s")
             if outcome.status:
-                raise failure(self.offer.name, outcome, complaints or printed)
+                raise outcome.failure(self.offer.name, complaints or printed)
             timer = _TIMER_FILE if (folder / _TIMER_FILE).exists() else ""
             no_values = Placeholders(self.offer.name, {})
             measurer = Measurer({"fine_grain_timer_file": timer}, folder, folder, no_values)
@@ -68,15 +64,15 @@ class Trial:
 
     def _job(self, folder: Path) -> Job:
         locate = self.machine.locate
-        cargo = {"crowd": {f"{FILES_FOLDER}/{place}": f for place, f in self.files.items()}}
+        folders = {"crowd": {f"{FILES_FOLDER}/{place}": f for place, f in self.files.items()}}
         values = {"local_path": locate(self.local_path, "crowd")}
         if self.image:
-            cargo["image"] = {self.image.name: self.image}
+            folders["image"] = {self.image.name: self.image}
             values["image"] = f"{locate(self.image.parent, 'image')}/{self.image.name}"
         placeholders = Placeholders(self.offer.name, values)
         argv = shell_command(as_text(self.offer.meta.get("cmd")), placeholders)
         variables = {"LD_LIBRARY_PATH": locate(folder, RUN_FOLDER)}
-        return Job(argv, folder, variables, self.timeout_s, {}, self._inputs(folder), cargo)
+        return Job(argv, folder, variables, self.timeout_s, {}, self._inputs(folder), folders)
 
     def _inputs(self, folder: Path) -> dict[str, Path]:
         """Code lies in the working folder. Under an emulator, a launcher has the program's name."""

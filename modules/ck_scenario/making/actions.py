@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck import Cid, CkError, Context, action
-from ck_package.parameters import declared_options
+from ck_package import declared_options
 from ck_scenario.making.engines import ENGINES_MODULE
 from ck_scenario.scenario import MODULE
 

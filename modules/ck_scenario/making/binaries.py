@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ck import CkError
-from ck_package.elf import read_elves
-from ck_package.elf_check import check_binaries
-from ck_platform.target import Target
+from ck_package import check_binaries, read_elves
+from ck_platform import Target
 from ck_scenario.making.building import Build
 from ck_scenario.scenario import Item
 

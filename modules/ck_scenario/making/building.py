@@ -9,13 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ck import CkError, Context, as_list, as_text
-from ck_package.plan import Plan, PlanItem
-from ck_package.resolver import Resolver, Scope
-from ck_platform.target import Target
-from ck_program.compilation import Compilation
-from ck_program.options import CompileOptions
-from ck_program.planning import plan_compilation
-from ck_program.program import Program
+from ck_package import Plan, PlanItem, Resolver, Scope
+from ck_platform import Target
+from ck_program import Compilation, CompileOptions, Program, plan_compilation
 from ck_scenario.making.engines import Engine
 
 # Debugging sections are most of a download, and hold the paths of the maintainer's machine.

@@ -21,7 +21,7 @@ from ck_scenario.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
-class Outcome:
+class GenerationResult:
     job: Job
     swap: Swap
 
@@ -53,7 +53,7 @@ def _builds(jobs: list[Job]) -> list[Build]:
     return list({id(build): build for job in jobs for build in job.builds}.values())
 
 
-def _make(context: Context, job: Job, scratch: Path) -> Outcome:
+def _make(context: Context, job: Job, scratch: Path) -> GenerationResult:
     subject, meta = job.subject, copy.deepcopy(job.meta)
     (work := scratch / "work").mkdir(parents=True)
     if isinstance(subject, Filling):
@@ -75,7 +75,7 @@ def _make(context: Context, job: Job, scratch: Path) -> Outcome:
         if swap.dropped or meta.get("prepared_from") != stamp or not all(map(Path.is_file, data)):
             swap.put_data(preparation.run(work))
             meta["prepared_from"] = stamp
-    return Outcome(job, swap)
+    return GenerationResult(job, swap)
 
 
 def _put_build(job: Job, swap: Swap, build: Build) -> None:
@@ -96,7 +96,7 @@ def _held_file(job: Job, item: Item) -> Path | None:
     return scenario.file(item)
 
 
-def _publish(edits: Edits, outcomes: list[Outcome]) -> None:
+def _publish(edits: Edits, outcomes: list[GenerationResult]) -> None:
     """A scenario's own changes come first, since as a borrower it may then get more."""
     changed = []
     for outcome in outcomes:
@@ -131,7 +131,7 @@ def _check_inside(entry: Entry, place: str) -> None:
         raise CkError(f"{entry}: a link on the way to {place} leads out of the scenario")
 
 
-def _update_borrowers(edits: Edits, lender: Scenario, outcome: Outcome) -> None:
+def _update_borrowers(edits: Edits, lender: Scenario, outcome: GenerationResult) -> None:
     swap, names = outcome.swap, (lender.entry.uid, lender.entry.name)
     for borrower, _ in edits.borrowers(lender.entry):
         if not is_editable(borrower):

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck import CkError, Context, NotFound, as_list, as_text, did_you_mean
-from ck_platform.target import Target, find_target
-from ck_program.program import Program
+from ck_platform import Target, find_target
+from ck_program import Program
 from ck_scenario.making.binaries import code_items, program_name
 from ck_scenario.making.building import Build
 from ck_scenario.making.choosing import Subject

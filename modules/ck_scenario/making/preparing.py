@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ck import Cid, CkError, Context, to_plain
-from ck_package.identity import digest, file_digest, payload
-from ck_package.placeholders import Placeholders
-from ck_program.host_steps import as_command, requests
+from ck_package import Placeholders, digest, file_digest, payload
+from ck_program import as_command, requests
 
 _NOT_INPUTS = ("code", "data")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ck import CkError, as_list, as_text
-from ck_package.identity import digest
+from ck_package import digest
 from ck_scenario.hashing import Fingerprint, file_fingerprint
 from ck_scenario.making.moves import Move, apply_moves, has_recorded
 from ck_scenario.making.preparing import Prepared

@@ -11,9 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, as_text
-from ck_package.identity import file_digest
-from ck_package.parameters import resolve_parameters
-from ck_package.placeholders import PLACEHOLDER
+from ck_package import PLACEHOLDER, file_digest, resolve_parameters
 from ck_scenario.making.versions import split_version
 from ck_scenario.scenario import Scenario
 

@@ -12,10 +12,8 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from ck import Entry, locked, write_atomically
-from ck_experiment import experiments, recorder
-from ck_experiment.logs import read_log
-from ck_experiment.records import Point, Recording
-from ck_package.identity import digest
+from ck_experiment import RESULTS, Point, Recording, log_files, read_log, save
+from ck_package import digest
 
 _UPLOAD_ID = re.compile(r"-([0-9a-f]{32})\.jsonl$")
 
@@ -64,7 +62,7 @@ class Archive:
             for place, data in deposit.files.items():
                 write_atomically(entry.path / place, data)
                 _sync((entry.path / place).parent)
-            path = recorder.save(entry, recording, deposit.points)
+            path = save(entry, recording, deposit.points)
             for folder in (path.parent, entry.path):
                 _sync(folder)
             self._paths[name], self._listed = str(path), _state(entry)
@@ -75,7 +73,7 @@ class Archive:
         """A pull or another server may have changed the folder. The lock holds threads off too."""
         with locked(self._lock):
             if (state := _state(entry)) != self._listed:
-                self._paths = {upload_id(path): path for path in experiments.log_files(entry)}
+                self._paths = {upload_id(path): path for path in log_files(entry)}
                 self._listed = state
             yield
 
@@ -91,7 +89,7 @@ def _is_retry(earlier: Recording | None, name: str, fingerprint: str) -> bool:
 
 
 def _state(entry: Entry) -> tuple[str, int]:
-    folder = entry.path / experiments.RESULTS
+    folder = entry.path / RESULTS
     return entry.folder, folder.stat().st_mtime_ns if folder.is_dir() else 0
 
 

@@ -10,9 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ck import CkError, Entry, as_text
-from ck_experiment import experiments
-from ck_experiment.logs import read_log
-from ck_experiment.records import Goal, Recording
+from ck_experiment import Goal, Recording, log_files, read_log
 from ck_experiment.report import page
 from ck_scenario.server import deposits, sections
 from ck_scenario.server.archive import upload_id
@@ -88,7 +86,7 @@ class Board:
 
 
 def _files(entry: Entry) -> Iterator[_File]:
-    for path in filter(upload_id, experiments.log_files(entry)):
+    for path in filter(upload_id, log_files(entry)):
         with contextlib.suppress(FileNotFoundError):  # its owner has just removed it
             status = os.stat(path)
             yield _File(path, status.st_mtime_ns, status.st_size)

@@ -8,9 +8,8 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from ck import as_flag, as_text
-from ck_experiment.recorder import new_recording, point_id
-from ck_experiment.records import Goal, Point, Recording
-from ck_package.identity import digest
+from ck_experiment import Goal, Point, Recording, new_recording, point_id
+from ck_package import digest
 from ck_scenario.scenario import MODULE, Scenario
 from ck_scenario.server import images
 from ck_scenario.server.archive import Deposit

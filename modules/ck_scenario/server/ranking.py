@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ck import as_text
-from ck_experiment.records import Goal, Point
-from ck_experiment.statistics import Summary, median_of, summarize
+from ck_experiment import Goal, Point, Summary, median_of, summarize
 from ck_scenario.scenario import Scenario
 from ck_scenario.server.uploads import anonymous
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from markupsafe import Markup
 
 from ck import as_text
-from ck_experiment.records import Goal, Recording
+from ck_experiment import Goal, Recording, interval_text, number_text
 from ck_experiment.report import page
 from ck_experiment.report.page import Cell, Section
-from ck_experiment.statistics import interval_text, number_text
 from ck_scenario.scenario import Scenario
 from ck_scenario.server import deposits, images, plots
 from ck_scenario.server.catalogue import title

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ck import Cid, Context, Entry, Reporter
-from ck_experiment.experiments import for_writing
+from ck_experiment import for_writing
 from ck_scenario.server import deposits, uploads
 from ck_scenario.server.archive import Archive, Deposit
 from ck_scenario.server.catalogue import Catalogue

@@ -1,0 +1,101 @@
+"""``ck compare``: whether one experiment's results are better or worse than another's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ck import Cid, CkError, Context, Entry, action
+from ck_experiment.analysis.filters import chosen_points, flaws_behind, why_empty
+from ck_experiment.analysis.pairing import pair_up
+from ck_experiment.analysis.verdicts import Comparison, check_min_effect, compare_points
+from ck_experiment.records.experiments import MODULE, address
+from ck_experiment.records.points import Goal, Point
+
+
+@action("compare", module=MODULE)
+def compare(
+    context: Context,
+    cid: Cid,
+    *other: str,
+    minimize: str = "",
+    maximize: str = "",
+    min_effect: float = 0.02,
+    alpha: float = 0.05,
+    fail_on_regression: bool = False,
+    where: Mapping[str, str] | None = None,
+    old: Mapping[str, str] | None = None,
+    new: Mapping[str, str] | None = None,
+) -> Comparison:
+    """Say whether each point of a new experiment is better or worse than in an old one.
+
+    Points pair up by the choices that vary within either side, and the latest recording of each
+    counts. Given one experiment, --old and --new pick the two sides from it.
+
+    Args:
+        minimize: The characteristic of which less is better. By default, what the new side
+            was recorded for, else execution_time.
+        maximize: The characteristic of which more is better.
+        min_effect: The smallest change that matters, as a fraction: 0.02 is 2%.
+        alpha: The accepted chance of calling any of the points different by mistake.
+        fail_on_regression: Fail if a point is worse, newly fails, or cannot be judged.
+        where: Conditions on both sides, as for ck show experiment.
+        old: Conditions on the old side, as in --old.flags=-O1.
+        new: Conditions on the new side.
+
+    Example:
+        ck compare experiment:before experiment:after --minimize=execution_time
+        ck compare experiment:flags --old.flags=-O1 --new.flags=-O2
+    """
+    goal = Goal.chosen(minimize, maximize)
+    check_min_effect(min_effect, context.reporter)
+    if len(other) > 1 or not (other or old or new):
+        hint = "name two experiments, or one with --old.NAME=VALUE and --new.NAME=VALUE"
+        raise CkError("compare needs two sides", hint=hint)
+    old_entry = context.store.entry(cid)
+    new_entry = context.store.entry(address(other[0])) if other else old_entry
+    old_where, new_where = ({**(where or {}), **(side or {})} for side in (old, new))
+    try:
+        before, after = _side(context, old_entry, old_where), _side(context, new_entry, new_where)
+        if not other:
+            before, after = _disjoint(
+                before, after, old_is_narrowed=bool(old), new_is_narrowed=bool(new)
+            )
+        goal = goal or after[-1].recording.goal or Goal()
+        comparison = compare_points(before, after, goal, min_effect=min_effect, alpha=alpha)
+    except CkError as error:
+        causes = [error.message, *flaws_behind(new_entry, (), new_where)]
+        raise CkError("\n".join(causes), hint=error.hint, code=error.code) from error
+    pairs = [(p.old, p.new) for p in pair_up(before, after) if p.old and p.new]
+    # In a series, a night that was lost leaves the one before it as the baseline.
+    flaws = flaws_behind(old_entry, [p for p, _ in pairs], old_where, or_later=bool(other or old))
+    flaws += flaws_behind(new_entry, [p for _, p in pairs], new_where)
+    flaws = list(dict.fromkeys(flaws))
+    if fail_on_regression:
+        comparison.gate(comparison, flaws)
+    for flaw in flaws:
+        context.reporter.warn(flaw)
+    return comparison
+
+
+def _side(context: Context, entry: Entry, where: Mapping[str, str]) -> list[Point]:
+    if points := list(chosen_points(context, entry, where)):
+        return points
+    raise CkError(why_empty(entry, where))
+
+
+def _disjoint(
+    before: list[Point], after: list[Point], *, old_is_narrowed: bool, new_is_narrowed: bool
+) -> tuple[list[Point], list[Point]]:
+    """Within one experiment, a side without conditions is all that the other leaves."""
+    if not old_is_narrowed:
+        before = _without(before, after)
+    if not new_is_narrowed:
+        after = _without(after, before)
+    if not (before and after) or len(_without(before, after)) < len(before):
+        raise CkError("--old and --new must choose different points", hint="narrow one of them")
+    return before, after
+
+
+def _without(points: list[Point], others: list[Point]) -> list[Point]:
+    taken = {(point.recording.id, point.id) for point in others}
+    return [point for point in points if (point.recording.id, point.id) not in taken]

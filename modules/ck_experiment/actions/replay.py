@@ -1,0 +1,192 @@
+"""``ck replay``."""
+
+from __future__ import annotations
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ck import Cid, CkError, Context, Entry, NotFound, action
+from ck_experiment.analysis.filters import flaws_behind
+from ck_experiment.analysis.verdicts import Change, check_min_effect, compare_samples
+from ck_experiment.measuring.rounds import Bench, Protocol
+from ck_experiment.measuring.session import CURRENT, Version, command_line
+from ck_experiment.measuring.sweeps import VERSION, parameter_name
+from ck_experiment.provenance.describe import changes
+from ck_experiment.provenance.redaction import Secrets
+from ck_experiment.records.experiments import address, for_writing, read_points
+from ck_experiment.records.points import FILES_CHANGED, Goal, Point, label
+from ck_experiment.records.recorder import Recorder, new_recording, save
+from ck_experiment.statistics.summaries import Summary, number_text, summaries
+
+_LEAST_REPETITIONS = 5
+_STILL_TRUE = ("program_uid", "protocol")
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """``holds`` is unknown where either run was emulated or the old one has too few values."""
+
+    point: str
+    params: dict[str, Any]
+    changes: list[str]
+    statistics: dict[str, Summary]
+    holds: bool | None = None
+    verdict: str = ""
+    ratio: float | None = None
+    _conclusion: str = ""
+
+    def view(self) -> Iterator[str]:
+        yield f"Point {self.point} {label(self.params)}".rstrip()
+        yield "Changed since:" if self.changes else "Nothing that was recorded has changed."
+        yield from (f"  {change}" for change in self.changes)
+        yield from filter(None, [self._conclusion])
+        if self.verdict in ("better", "worse") and not self.changes:
+            yield "So the likely cause is the machine's state: other work, heat or clocks."
+
+
+@action("replay", module="experiment")
+def replay(
+    context: Context,
+    cid: Cid,
+    *,
+    point: str = "",
+    repetitions: int | None = None,
+    target: str = "",
+    minimize: str = "",
+    maximize: str = "",
+    min_effect: float = 0.02,
+    fail_on_regression: bool = False,
+    record_uoa: str = "",
+) -> Replayed:
+    """Measure a recorded point again, and say what has changed and whether its result holds.
+
+    Args:
+        point: Its id, which ck show lists, instead of the best point of the last recording.
+        repetitions: Timed runs, instead of as many as were recorded.
+        target: Where to run, instead of the recorded machine.
+        minimize: The result to judge by, instead of the recording's own.
+        maximize: The same, for one of which more is better.
+        min_effect: The smallest change that matters, as a fraction.
+        fail_on_regression: Fail if the result is now worse, or cannot be judged.
+        record_uoa: An experiment to record the new measurement in, as [REPO::]NAME.
+
+    Example:
+        ck replay experiment:train-bench
+    """
+    check_min_effect(min_effect, context.reporter)
+    experiment, chosen = context.store.entry(cid), Goal.chosen(minimize, maximize)
+    old = _choose(experiment, list(read_points(context, experiment)), point, chosen)
+    for flaw in flaws_behind(experiment, [old], {}):
+        if fail_on_regression:
+            raise CkError(f"cannot judge: {flaw}")
+        context.reporter.warn(flaw)
+    protocol = _protocol(old, chosen or old.recording.goal or Goal(), repetitions)
+    version = _version(context, old)
+    keeper = for_writing(context, address(record_uoa)) if record_uoa else None
+    command = command_line("replay", str(cid), {"point": old.id, "target": target or None})
+    recording = new_recording(
+        "replay",
+        old.recording.subject,
+        command=command,
+        goal=protocol.goal,
+        details={k: v for k, v in old.recording.details.items() if k in _STILL_TRUE},
+    )
+    declared = version.program.meta.get("params", {})
+    gone = [key for key in old.params if parameter_name(key) not in ("", *declared)]
+    choices = {key: value for key, value in old.params.items() if key not in gone}
+    choices |= {"target": target} if target else {}
+    trial = version.trial(recording, choices, protocol, Secrets(version.program, choices))
+    with Bench(protocol, Recorder(), context.reporter) as bench:
+        bench.measure([trial])
+    if keeper:
+        save(keeper, recording, [trial.point])
+    differences = [f"parameter {key}: gone" for key in gone]
+    result = _judge(old, trial.point, differences, protocol.goal, min_effect)
+    for warning in trial.point.warnings:
+        context.reporter.warn(warning)
+    if trial.point.error:
+        raise CkError(f"the point fails now: {trial.point.error}", result=result)
+    if fail_on_regression and result.verdict == "worse":
+        raise CkError(f"{protocol.goal.name} is worse than was recorded", result=result)
+    if fail_on_regression and result.holds is None:
+        raise CkError(f"cannot judge whether {protocol.goal.name} is worse", result=result)
+    return result
+
+
+def _choose(experiment: Entry, points: list[Point], wanted: str, goal: Goal | None) -> Point:
+    if wanted:
+        found = [point for point in points if point.id.startswith(wanted)]
+        if len({point.id for point in found}) != 1:
+            count = "several points" if found else "no point"
+            hint = f"ck show experiment:{experiment.name} lists them"
+            raise NotFound(f"{experiment} has {count} with the id {wanted}", hint=hint)
+        return found[-1]
+    if not points:
+        raise CkError("\n".join([f"{experiment} has no points", *flaws_behind(experiment, (), {})]))
+    last = [point for point in points if point.recording is points[-1].recording]
+    aim = goal or last[0].recording.goal or Goal()
+    timed = [point for point in last if point.values(aim.name)]
+
+    def rank(point: Point) -> tuple[bool, float]:
+        return point.emulated, aim.cost(statistics.median(point.values(aim.name)))
+
+    return min(timed, key=rank, default=last[-1])
+
+
+def _protocol(old: Point, goal: Goal, repetitions: int | None) -> Protocol:
+    stated = old.recording.details.get("protocol", {})
+    kept = {name: stated[name] for name in ("warmups", "cooldown_s", "timeout_s") if name in stated}
+    if repetitions is None:
+        repetitions = max(len(old.samples), _LEAST_REPETITIONS)
+    return Protocol(goal, repetitions, **kept)
+
+
+def _version(context: Context, old: Point) -> Version:
+    """By UID, so that a renamed program is still found."""
+    subject = Cid.parse(old.recording.subject)
+    if subject.module != "program":
+        raise CkError(f"only a program's point can be replayed, and this is of {subject}")
+    uid = str(old.recording.details.get("program_uid") or subject.entry)
+    by_uid = next(context.store.entries(subject._replace(entry=uid)), None)
+    program, name = by_uid or context.store.entry(subject), str(old.params.get(VERSION, ""))
+    if name in ("", CURRENT):
+        return Version.current(context, program, name)
+    return Version.named(context, program, name, old.details.get("commit", ""))
+
+
+def _judge(
+    old: Point, new: Point, differences: list[str], goal: Goal, min_effect: float
+) -> Replayed:
+    if "source" in new.provenance:  # else it could not even be built
+        differences += changes(old.provenance, new.provenance)
+    result = Replayed(old.id, old.params, differences, summaries(new))
+    before, after = old.values(goal.name), new.values(goal.name)
+    if not after:
+        return replace(result, holds=bool(old.error))
+    if not before:
+        return replace(
+            result,
+            holds=False if old.error else None,
+            _conclusion=f"It runs now, and had no {goal.name} before.",
+        )
+    if old.emulated or new.emulated:
+        return replace(result, _conclusion="Its checks pass. Emulated timings are not compared.")
+    if FILES_CHANGED in (*old.warnings, *new.warnings):
+        return replace(result, _conclusion=f"It cannot be judged: {FILES_CHANGED}.")
+    change = compare_samples(before, after, goal, min_effect=min_effect)
+    holds = change.verdict == "same" if change.conclusive else None
+    conclusion = _conclusion(change, goal)
+    return replace(
+        result, holds=holds, verdict=change.verdict, ratio=change.ratio, _conclusion=conclusion
+    )
+
+
+def _conclusion(change: Change, goal: Goal) -> str:
+    course = f"{goal.name} was {number_text(change.old)} and is {number_text(change.new)}"
+    if not change.conclusive:
+        return f"There are too few repetitions to tell whether the result holds: {course}."
+    if change.verdict == "same":
+        return f"The result holds: {course}."
+    return f"The result does not hold: {course}, which is {change.verdict}."

@@ -1,0 +1,136 @@
+"""``ck report experiment``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ck import Cid, CkError, Context, action, write_atomically
+from ck_experiment import extras
+from ck_experiment.analysis import filters
+from ck_experiment.records import experiments
+from ck_experiment.records.points import Goal, Point
+
+
+@dataclass
+class Report:
+    path: Path
+    points: int
+
+    def view(self) -> Iterator[str]:
+        yield str(self.path)
+
+
+@action("report", module=experiments.MODULE)
+def report(
+    context: Context,
+    cid: Cid,
+    *others: str,
+    file: Path = Path("report.html"),
+    minimize: Sequence[str] = (),
+    maximize: Sequence[str] = (),
+    where: Mapping[str, str] | None = None,
+    title: str = "",
+) -> Report:
+    """Write experiments as one HTML page, which needs no network.
+
+    Args:
+        file: The page to write; report.html unless given.
+        minimize: Characteristics where less is better. Two goals or more give a Pareto front.
+        maximize: Characteristics where more is better.
+        where: Only the points that meet a condition, as in --where.batch_size='>=64'.
+        title: The page's heading, in place of the experiments' names.
+
+    Example:
+        ck report experiment:sweep --file=sweep.html --minimize=step_ms --maximize=test_accuracy
+    """
+    extras.require("ck report", matplotlib="matplotlib>=3.7", jinja2="jinja2>=3.1")
+    from ck_experiment.report import page
+
+    path = file.resolve()
+    if path.exists() and not path.is_file():
+        raise CkError(f"{file} is not an ordinary file", hint="write --file=NAME.html")
+    if path.suffix.lower() not in (".html", ".htm"):
+        context.reporter.warn(f"a report is HTML, whatever the name {file.name} suggests")
+    named = _read(context, [cid, *map(experiments.address, others)], where)
+    points = _told_apart(named)
+    goals = _goals(points, minimize, maximize)
+    sections = context.plugins.collect("ck_report_sections", points=points, goals=goals)
+    write_atomically(path, page.render(title or ", ".join(named), sections, _subtitle(points)))
+    return Report(path, len(points))
+
+
+def _read(
+    context: Context, cids: Sequence[Cid], where: Mapping[str, str] | None
+) -> dict[str, list[Point]]:
+    """Each experiment's chosen points, under the shortest name that identifies it."""
+    entries = {entry.folder: entry for cid in cids for entry in context.store.every_entry(cid)}
+    names = [entry.name for entry in entries.values()]
+    named = {}
+    for entry in entries.values():
+        name = entry.name if names.count(entry.name) == 1 else str(entry)
+        named[name] = list(experiments.read_points(context, entry))
+    if not any(named.values()):
+        hint = f"ck benchmark program:NAME --record_uoa={names[0]} records some"
+        raise CkError(f"there are no results in {', '.join(named)}", hint=hint)
+    chosen = _chosen(list(named.values()), where or {})
+    if not chosen:
+        raise CkError("no point meets the conditions of --where")
+    return {name: [p for p in points if id(p) in chosen] for name, points in named.items()}
+
+
+def _chosen(groups: list[list[Point]], where: Mapping[str, str]) -> set[int]:
+    """A name need be known to only one experiment, but each has its own latest recording."""
+    if where.get("recording") != "latest":
+        return set(map(id, filters.select([p for points in groups for p in points], where)))
+    chosen = _chosen(groups, {name: where[name] for name in where if name != "recording"})
+    kept = ([point for point in points if id(point) in chosen] for points in groups)
+    return {id(p) for points in kept for p in filters.select(points, {"recording": "latest"})}
+
+
+def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
+    """Where points differ in experiment, subject or machine, that becomes one of their choices."""
+    points = [point for group in named.values() for point in group]
+    origins = {
+        "experiment": [name for name, group in named.items() for _ in group],
+        "subject": [point.recording.subject for point in points],
+        "machine": [point.machine for point in points],
+    }
+    taken = {name for point in points for name in point.params}
+    if "target" in taken and _decides([p.params.get("target") for p in points], origins["machine"]):
+        del origins["machine"]
+    added = {
+        f"({name})" if name in taken else name: values
+        for name, values in origins.items()
+        if len(set(values) - {""}) > 1
+    }
+    return [
+        replace(point, params={name: added[name][n] for name in added} | point.params)
+        for n, point in enumerate(points)
+    ]
+
+
+def _decides(causes: Sequence[object], effects: Sequence[str]) -> bool:
+    texts = list(map(str, causes))
+    return len(set(zip(texts, effects, strict=True))) == len(set(texts))
+
+
+def _goals(points: list[Point], minimize: Sequence[str], maximize: Sequence[str]) -> list[Goal]:
+    """Those asked for, or else the latest recorded one, or else the time that a run takes."""
+    minimize, maximize = (filters.characteristic_names(points, w) for w in (minimize, maximize))
+    if both := [name for name in minimize if name in maximize]:
+        raise CkError(f"{both[0]} cannot be both minimized and maximized")
+    asked = [Goal(name, name in maximize) for name in dict.fromkeys([*minimize, *maximize])]
+    for goal in asked:
+        filters.require_characteristic(points, goal.name)
+    newest_first = sorted(points, key=lambda point: point.recording.id, reverse=True)
+    recorded = dict.fromkeys(point.recording.goal for point in newest_first)
+    usual = [g for g in (*recorded, Goal()) if g and any(p.values(g.name) for p in points)]
+    return asked or usual[:1]
+
+
+def _subtitle(points: list[Point]) -> str:
+    subjects = dict.fromkeys(point.recording.subject for point in points)
+    days = sorted({point.recording.time[:10] for point in points})
+    return f"{', '.join(subjects)} · {' to '.join(dict.fromkeys([days[0], days[-1]]))}"

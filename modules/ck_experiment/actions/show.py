@@ -1,0 +1,173 @@
+"""``ck show experiment``: a table of the recorded points."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ck import Cid, CkError, Context, Table, action, as_text
+from ck_experiment.analysis.filters import (
+    characteristic_names,
+    chosen_points,
+    require_characteristic,
+    statuses,
+    why_empty,
+)
+from ck_experiment.records.experiments import MODULE
+from ck_experiment.records.points import Goal, Point, label, varying
+from ck_experiment.statistics.pareto import costs, front
+from ck_experiment.statistics.summaries import Summary, interval_text, number_text, summaries
+
+_MAIN_CHARACTERISTICS = 2
+_ERROR_WIDTH = 60
+
+
+@dataclass
+class Row:
+    id: str
+    recording: str
+    subject: str
+    machine: str
+    params: dict[str, Any]
+    statistics: dict[str, Summary]
+    status: list[str]
+    error: str
+    warnings: list[str]
+    pareto: bool
+
+
+@dataclass
+class Shown:
+    """``points`` holds them all. The limit and the choice of columns concern only the table."""
+
+    points: list[Row]
+    _rows: list[Row]
+    _choices: list[str]
+    _characteristics: list[str]
+    _remarks: list[str]
+
+    def view(self) -> Iterator[object]:
+        if self.points:
+            facts = [n for n in ("recording", "subject", "machine") if self._differ_in(n)]
+            shared = {n: getattr(self.points[0], n) for n in ("machine",) if n not in facts}
+            shared |= {k: v for k, v in self.points[0].params.items() if k not in self._choices}
+            subject = "" if "subject" in facts else self.points[0].subject
+            if title := f"{subject} {label({k: v for k, v in shared.items() if v != ''})}".strip():
+                yield title
+            measured = [text for name in self._characteristics for text in (name, "95% interval")]
+            headers = ["point", *facts, *self._choices, "runs", *measured, "notes"]
+            yield Table(headers, [self._cells(row, facts) for row in self._rows])
+        yield from self._remarks
+
+    def _differ_in(self, fact: str) -> bool:
+        return len({getattr(row, fact) for row in self.points}) > 1
+
+    def _cells(self, row: Row, facts: list[str]) -> list[str]:
+        cells = [row.id, *(getattr(row, fact) for fact in facts)]
+        cells += [as_text(row.params.get(name, "-")) for name in self._choices]
+        cells.append(str(max((summary.n for summary in row.statistics.values()), default=0)))
+        for summary in map(row.statistics.get, self._characteristics):
+            cells += [number_text(summary.median), interval_text(summary.ci95)] if summary else "--"
+        notes = ["pareto"] * row.pareto + [word for word in row.status if word != "ok"]
+        cause = row.error.partition("\n")[0][:_ERROR_WIDTH]
+        return [*cells, ", ".join(notes) + (f": {cause}" if cause else "")]
+
+
+@action("show", module=MODULE)
+def show(
+    context: Context,
+    cid: Cid,
+    *,
+    where: Mapping[str, str] | None = None,
+    characteristics: Sequence[str] = (),
+    minimize: Sequence[str] = (),
+    maximize: Sequence[str] = (),
+    pareto: bool = False,
+    limit: int = 100,
+) -> Shown:
+    """Show an experiment's points, each with its median and 95% interval.
+
+    Args:
+        where: Conditions on a choice, a characteristic's median, or on point, machine, subject,
+            recording or status: --where.tile=8,16 or '--where.execution_time=<0.5'.
+        characteristics: The characteristics to show, in place of the main ones.
+        minimize: Sort by these, least first, and mark the points of the Pareto front.
+        maximize: As minimize, for characteristics of which more is better.
+        pareto: Keep only the Pareto front.
+        limit: The most rows in the table: the best, or else the latest. 0 shows all.
+
+    Example:
+        ck show experiment:tiles --where.status=ok
+        ck show experiment:tiles --minimize=step_ms --maximize=test_accuracy --pareto
+    """
+    if pareto and not (minimize or maximize):
+        raise CkError("--pareto needs goals", hint="add --minimize=A,B or --maximize=C")
+    if limit < 0:
+        raise CkError("--limit must not be negative")
+    entry = context.store.entry(cid)
+    points = [_lightened(point) for point in chosen_points(context, entry, where)]
+    if not points:
+        return Shown([], [], [], [], [why_empty(entry, where)])
+    minimize, maximize, characteristics = (
+        characteristic_names(points, words) for words in (minimize, maximize, characteristics)
+    )
+    if both := set(minimize) & set(maximize):
+        raise CkError(f"cannot both minimize and maximize {min(both)}")
+    goals = [*map(Goal, minimize), *(Goal(name, maximize=True) for name in maximize)]
+    names = list(dict.fromkeys([*minimize, *maximize, *characteristics]))
+    for name in names:
+        require_characteristic(points, name)
+    best = front(points, goals)
+    if goals:
+        points = best if pareto else sorted(points, key=lambda point: _rank(point, goals))
+    on_front = set(map(id, best))
+    rows = [_row(point, id(point) in on_front) for point in points]
+    visible = rows[: limit or None] if goals else rows[-limit:]
+    remarks = [*_omissions(rows, visible, "best" if goals else "latest")]
+    return Shown(rows, visible, varying(points), names or _main_characteristics(points), remarks)
+
+
+def _lightened(point: Point) -> Point:
+    """Without what the table never shows, which is most of a large experiment's memory."""
+    recording = replace(point.recording, provenance={})
+    provenance = {"machine": {"name": point.machine}}
+    return replace(point, recording=recording, provenance=provenance, curves={})
+
+
+def _rank(point: Point, goals: Sequence[Goal]) -> tuple[bool, bool, tuple[float, ...]]:
+    cost = costs(point, goals)
+    return cost is None, point.emulated, cost or ()
+
+
+def _row(point: Point, on_front: bool) -> Row:
+    return Row(
+        id=point.id,
+        recording=point.recording.id,
+        subject=point.recording.subject,
+        machine=point.machine,
+        params=point.params,
+        statistics=summaries(point),
+        status=statuses(point),
+        error=point.error,
+        warnings=point.warnings,
+        pareto=on_front,
+    )
+
+
+def _main_characteristics(points: Sequence[Point]) -> list[str]:
+    """What the recordings aimed at, then the time, then the program's own in its order."""
+    known = dict.fromkeys(name for point in points for name in point.characteristics)
+    aims = [point.recording.goal.name for point in points if point.recording.goal]
+    ordered = dict.fromkeys([*aims, Goal().name, *known])
+    return [name for name in ordered if name in known][:_MAIN_CHARACTERISTICS]
+
+
+def _omissions(rows: Sequence[Row], visible: Sequence[Row], which: str) -> Iterator[str]:
+    if not rows:
+        yield "No point has all of the goals."
+    if len(visible) < len(rows):
+        counts = Counter(word for row in rows for word in row.status)
+        tally = ", ".join(f"{count} {word}" for word, count in counts.items())
+        yield f"The {which} {len(visible)} of {len(rows)} points ({tally}). --limit=0 shows all."

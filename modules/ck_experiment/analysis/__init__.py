@@ -1,0 +1,1 @@
+"""Selecting recorded points, pairing them, and judging changes."""

@@ -1,0 +1,94 @@
+"""Which point of one side answers to which of the other, and what else tells the sides apart."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ck import as_text
+from ck_experiment.provenance.describe import INHERITED, comparable
+from ck_experiment.records.points import Point, varying
+
+_COMPARED_PROVENANCE = ("source", "toolchain", "target_os", "deps", "dataset", "variables")
+_COMPARED_MACHINE_FACTS = ("name", "cpu", "cores")
+
+
+class Pair(NamedTuple):
+    """``params`` holds what tells it from the other pairs. One side may have no such point."""
+
+    params: dict[str, Any]
+    old: Point | None
+    new: Point | None
+
+
+def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: Collection[str] = ()) -> list[Pair]:
+    """By whatever varies within either side: choices, the machine, the subject."""
+    sides = (list(old), list(new))
+    choices = [name for side in sides for name in varying(side) if name not in ignore]
+    facts = [
+        name
+        for name in ("machine", "subject")
+        if name not in ignore and any(_differ_in(name, side) for side in sides)
+    ]
+    distinct: dict[str, dict[str, Any]] = {}
+    chosen: tuple[dict[str, Point], ...] = ({}, {})
+    for latest, side in zip(chosen, sides, strict=True):
+        for point in side:
+            params = {name: point.params[name] for name in choices if name in point.params}
+            identity = [_facts(point)[name] for name in facts]
+            key = json.dumps([params, identity, point.emulated], sort_keys=True)
+            names = {"machine": point.machine, "subject": point.recording.subject}
+            distinct[key] = params | {_free(name, choices): names[name] for name in facts}
+            latest[key] = max(point, latest.get(key, point), key=_precedence)
+    return [Pair(params, *(side.get(key) for side in chosen)) for key, params in distinct.items()]
+
+
+def differences(pairs: Sequence[tuple[Point, Point]]) -> dict[str, dict[str, list[str]]]:
+    """For each thing that differs within some pair, its values on the old side and the new."""
+    found: dict[str, dict[str, list[str]]] = {}
+    for old, new in pairs:
+        known = comparable(old.provenance, new.provenance)
+        before, after = map(dict, map(_circumstances, (old, new), known))
+        for name in before | after:
+            if before.get(name) != after.get(name):
+                seen = found.setdefault(name, {"old": [], "new": []})
+                for side, value in (("old", before.get(name)), ("new", after.get(name))):
+                    if as_text(value) not in seen[side]:
+                        seen[side].append(as_text(value))
+    return found
+
+
+def _facts(point: Point) -> dict[str, str]:
+    return {"machine": point.hardware, "subject": point.recording.subject}
+
+
+def _differ_in(fact: str, points: Sequence[Point]) -> bool:
+    """A point that failed before it reached a machine names none, which is not another one."""
+    return len({_facts(point)[fact] for point in points} - {""}) > 1
+
+
+def _free(name: str, taken: Collection[str]) -> str:
+    return f"recording.{name}" if name in taken else name
+
+
+def _precedence(point: Point) -> tuple[bool, str]:
+    """The latest recording wins, unless it was interrupted at this point and an earlier was not."""
+    return point.complete or bool(point.error), point.recording.id
+
+
+def _circumstances(point: Point, provenance: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    yield "subject", point.recording.subject
+    for name in (*_COMPARED_PROVENANCE, INHERITED):
+        yield from _flattened(name, provenance.get(name))
+    for name in _COMPARED_MACHINE_FACTS:
+        yield f"machine.{name}", point.provenance.get("machine", {}).get(name)
+    yield from point.params.items()
+
+
+def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _flattened(f"{name}.{key}", item)
+    else:
+        yield name, value

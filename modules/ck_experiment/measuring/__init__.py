@@ -1,0 +1,1 @@
+"""Timing the points of a sweep on this computer and its devices."""

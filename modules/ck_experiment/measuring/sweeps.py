@@ -1,0 +1,185 @@
+"""What sets one point apart from another, as one flat mapping, and sweeps over it.
+
+A parameter goes by its name, and any other choice by its flag: ``flags``, ``env.X``,
+``deps.gemm.kc``. A parameter that is named like one of those flags is ``params.NAME``.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ck import CkError, Entry, as_flag, as_text, did_you_mean
+from ck_package import checked_value, holds
+from ck_program import LaunchOptions, Place, RunOptions
+
+Choices = dict[str, Any]
+
+VERSION = "version"
+"""Tells apart the two sides of ``--against``."""
+MAX_POINTS = 10_000
+
+_TEXTS = ("cmd_key", "dataset_uoa", "dataset_file", "flags", "lflags")
+_SWITCHES = ("static", "speed", "skip_output_validation")
+_OPTIONS = (*_TEXTS, *_SWITCHES, "repeat", "target", "target_os", "arguments")
+_GROUPS = ("env", "deps")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a command leaves ``fixed``, and the checked values of each ``--sweep.KEY``."""
+
+    program: Entry
+    fixed: Choices
+    axes: dict[str, list[Any]]
+
+    @classmethod
+    def read(
+        cls, program: Entry, options: LaunchOptions, place: Place, sweep: Mapping[str, Any]
+    ) -> Sweep:
+        fixed = _given(program, options, place)
+        return cls(program, fixed, _axes(program, sweep, fixed))
+
+    def flags(self) -> dict[str, Any]:
+        return as_flags(self.fixed) | {f"sweep.{key}": axis for key, axis in self.axes.items()}
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.axes.values()))
+
+    def combinations(self) -> list[Choices]:
+        """Those that the program's constraints allow."""
+        if self.size > MAX_POINTS:
+            message = f"the sweep has {self.size:,} points, and the limit is {MAX_POINTS:,}"
+            raise CkError(message, hint="ck autotune searches a large space")
+        rows = itertools.product(*self.axes.values())
+        every = (self.fixed | dict(zip(self.axes, row, strict=True)) for row in rows)
+        if allowed := [choices for choices in every if _is_allowed(self.program, choices)]:
+            return allowed
+        rules = "; ".join(self.program.meta["constraints"])
+        raise CkError(f"no point meets the constraints of {self.program}: {rules}")
+
+
+def parameter_key(name: str) -> str:
+    return f"params.{name}" if name in (*_OPTIONS, *_GROUPS, VERSION) else name
+
+
+def parameter_name(key: str) -> str:
+    """The parameter that a choice sets, or nothing if it is another kind of choice."""
+    is_other = key in (*_OPTIONS, VERSION) or key.partition(".")[0] in _GROUPS
+    return "" if is_other else key.removeprefix("params.")
+
+
+def to_options(choices: Mapping[str, Any], timeout_s: float | None) -> RunOptions:
+    def group(name: str) -> dict[str, str]:
+        prefix = f"{name}."
+        return {
+            k.removeprefix(prefix): as_text(v) for k, v in choices.items() if k.startswith(prefix)
+        }
+
+    plain: dict[str, Any] = {name: as_text(choices.get(name)) for name in _TEXTS}
+    plain |= {name: as_flag(choices.get(name)) for name in _SWITCHES}
+    return RunOptions(
+        params={name: value for key, value in choices.items() if (name := parameter_name(key))},
+        timeout=timeout_s,
+        repeat=choices.get("repeat"),
+        env=group("env"),
+        deps=group("deps"),
+        unparsed=_words(as_text(choices.get("arguments"))),
+        **plain,
+    )
+
+
+def as_flags(choices: Mapping[str, Any]) -> dict[str, Any]:
+    """Under names that no action's own option can take."""
+    return {f"params.{n}" if (n := parameter_name(k)) else k: v for k, v in choices.items()}
+
+
+def with_defaults(program: Entry, choices: Mapping[str, Any]) -> Choices:
+    declared = program.meta.get("params", {})
+    defaults = {parameter_key(name): schema.get("default") for name, schema in declared.items()}
+    return {key: value for key, value in {**defaults, **choices}.items() if value is not None}
+
+
+def _given(program: Entry, options: LaunchOptions, place: Place) -> Choices:
+    plain = {name: getattr(options, name) for name in (*_TEXTS, *_SWITCHES, "repeat")}
+    plain |= place._asdict()
+    given = {f"params.{name}": value for name, value in options.params.items()}
+    given |= {name: value for name, value in plain.items() if value}
+    given |= {f"{g}.{name}": value for g in _GROUPS for name, value in getattr(options, g).items()}
+    given |= {"arguments": shlex.join(options.unparsed)} if options.unparsed else {}
+    keys = {key: _key(program, key) for key in given}
+    return {keys[key]: _value(program, keys[key], value) for key, value in given.items()}
+
+
+def _axes(program: Entry, sweep: Mapping[str, Any], fixed: Choices) -> dict[str, list[Any]]:
+    axes: dict[str, list[Any]] = {}
+    for written, values in _flattened(sweep):
+        key = _key(program, written)
+        if key in fixed or key in axes:
+            raise CkError(f"{key} is given twice, once by --sweep.{written}")
+        if isinstance(values, str):
+            values = [word.strip() for word in values.split(",")] if values else []
+        values = values if isinstance(values, (list, tuple)) else [values]
+        if not values or any(isinstance(value, (list, dict, type(None))) for value in values):
+            hint = 'write A,B or, if a value has a comma in it, ["A", "B"]'
+            raise CkError(f"--sweep.{written} needs a list of plain values", hint=hint)
+        axes[key] = list(dict.fromkeys(_value(program, key, value) for value in values))
+    return axes
+
+
+def _is_allowed(program: Entry, choices: Choices) -> bool:
+    values = dict.fromkeys(program.meta.get("params", ()))
+    values |= to_options(with_defaults(program, choices), None).params
+    try:
+        return all(holds(rule, values) for rule in program.meta.get("constraints", ()))
+    except (SyntaxError, ValueError, TypeError, RecursionError):
+        return True  # so that the point fails, with the reason
+
+
+def _flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
+
+
+def _key(program: Entry, written: str) -> str:
+    head, _, rest = written.partition(".")
+    if head in _GROUPS and rest:
+        return written
+    declared, name = program.checked_meta().get("params", {}), written.replace("-", "_")
+    if name in _OPTIONS:
+        return name
+    if name.removeprefix("params.") in declared:
+        return parameter_key(name.removeprefix("params."))
+    known = [*declared, *_OPTIONS, "env.NAME", "deps.NAME", "deps.NAME.PARAM"]
+    hint = did_you_mean(name, known) or f"these can vary: {', '.join(known)}"
+    raise CkError(f"{program} has no parameter or option {written}", hint=hint)
+
+
+def _value(program: Entry, key: str, value: Any) -> Any:
+    if key == "arguments":
+        return shlex.join(_words(as_text(value)))
+    if key == "repeat":
+        return checked_value(program, key, {"type": "integer", "minimum": 1}, as_text(value))
+    if not (name := parameter_name(key)):
+        return as_flag(value) if key in _SWITCHES else as_text(value)
+    schema = program.meta["params"][name]
+    text = as_text(value)
+    if schema.get("format") == "path":
+        text = os.path.abspath(os.path.expanduser(text))
+    return checked_value(program, name, schema, text)
+
+
+def _words(arguments: str) -> list[str]:
+    try:
+        return shlex.split(arguments)
+    except ValueError as error:
+        raise CkError(f"cannot split the arguments {arguments!r}: {str(error).lower()}") from error

@@ -1,0 +1,181 @@
+"""Where a measurement came from, and how that differs between two of them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import ck
+from ck import Cid, Entry, as_text
+from ck_experiment.provenance.redaction import HIDDEN, Secrets
+from ck_experiment.provenance.revisions import repo_states
+from ck_package import Env, digest, file_digest, payload
+from ck_program import Launch
+from ck_repo import is_secret_file
+
+INHERITED = "inherited"
+
+_SPEED_VARIABLES = re.compile(
+    r"(G?OMP|KMP|MKL|OPENBLAS|GOTO|BLIS|DNNL|ONEDNN|TBB|MALLOC|TCMALLOC|MIMALLOC|POCL|XLA|JAX)_.*"
+    r"|.*_(NUM|MAX|MAXIMUM)_THREADS|.*_VISIBLE_DEVICES|TF_(NUM_.*|XLA_FLAGS|ENABLE_.*)"
+    r"|LD_(PRELOAD|LIBRARY_PATH|BIND_NOW|AUDIT)|GLIBC_TUNABLES|[ATM]SAN_OPTIONS"
+    r"|CUDA_(LAUNCH_BLOCKING|DEVICE_.*|MODULE_LOADING|CACHE_DISABLE)|CUBLAS_WORKSPACE_CONFIG"
+    r"|NVIDIA_TF32_OVERRIDE|PYTORCH_.*ALLOC_CONF|PYTHON(HASHSEED|MALLOC|OPTIMIZE|DEVMODE|_GIL|_JIT)"
+    r"|GOMAXPROCS|GOGC|JAVA_TOOL_OPTIONS"
+)
+_MAX_LISTED_FILES = 200
+_SHOWN_CHARACTERS = 60
+
+
+class Describer:
+    """Remembers what the points of one command have in common."""
+
+    def __init__(self) -> None:
+        self._repos: dict[tuple[Path, ...], dict[str, Any]] = {}
+        self._payloads: dict[str, dict[str, str]] = {}
+
+    def describe(self, launch: Launch) -> dict[str, Any]:
+        """Call it once the launch is built, since only then are the build's inputs known."""
+        call, secrets = launch.run.invocation, secrets_of(launch)
+        compilation, program = call.compilation, call.program.entry
+        files, inputs = dict(self._files(program)), compilation.inputs if compilation else []
+        for file in inputs:
+            name = os.path.relpath(file, program.path.resolve())
+            if name not in files and not is_secret_file(file):
+                files[name] = file_digest(file)[:16]
+        names = {env.uid: name for name, env in call.named_deps.items()}
+        deps = {names.get(env.uid, env.name): _dependency(env, secrets) for env in call.envs}
+        flags = secrets.hide([compilation.flags, compilation.lflags]) if compilation else []
+        if hashes_secret := HIDDEN in str([deps, flags]):
+            deps = {name: {**dependency, "uid": ""} for name, dependency in deps.items()}
+        variables = {k: v for k, v in call.declared_variables.items() if k != "CK_DATASET_PATH"}
+        described = {
+            "ck": ck.__version__,
+            "source": digest(files),
+            "files": files if len(files) <= _MAX_LISTED_FILES else {},
+            "build": compilation.content_digest if compilation and not hashes_secret else "",
+            "toolchain": secrets.hide(str(compilation.toolchain.compiler)) if compilation else "",
+            "target_os": launch.target.name,
+            "deps": deps,
+            "dataset": call.dataset.entry.name if call.dataset else "",
+            "variables": secrets.hide_choices(variables),
+            INHERITED: {} if call.machine.is_remote else inherited(secrets, variables),
+            "repos": self.repos(list(entries_of(launch)), secrets, inputs),
+        }
+        return {key: value for key, value in described.items() if value}
+
+    def repos(
+        self, entries: list[Entry], secrets: Secrets, inputs: Collection[Path] = ()
+    ) -> dict[str, Any]:
+        key = (*sorted({entry.path for entry in entries if not entry.repo.read_only}), *inputs)
+        if key not in self._repos:
+            self._repos[key] = secrets.hide(repo_states(entries, inputs))
+        return self._repos[key]
+
+    def has_changed(self, program: Entry) -> bool:
+        """Whether the program's files are no longer those that were described."""
+        try:
+            return self._files(program) != _digests(program)
+        except FileNotFoundError:
+            return True
+
+    def _files(self, entry: Entry) -> dict[str, str]:
+        if entry.folder not in self._payloads:
+            self._payloads[entry.folder] = _digests(entry)
+        return self._payloads[entry.folder]
+
+
+def source_digest(program: Entry) -> str:
+    """Of the entry's own files."""
+    return digest(_digests(program))
+
+
+def secrets_of(launch: Launch) -> Secrets:
+    call = launch.run.invocation
+    settings = {f"env.{name}": value for name, value in call.declared_variables.items()}
+    for env in call.envs:
+        options = {**env.origin.variables, **env.origin.params} if env.origin else {}
+        settings |= {f"deps.{env.uid}.{name}": value for name, value in options.items()}
+    return Secrets(
+        call.program.entry,
+        {**settings, **call.program.params, "arguments": " ".join(call.arguments)},
+    )
+
+
+def inherited(secrets: Secrets, declared: Collection[str]) -> dict[str, str]:
+    """What a program on this computer takes over from ck that is known to change its speed."""
+    names = sorted(filter(_SPEED_VARIABLES.fullmatch, os.environ))
+    variables = {name: os.environ[name] for name in names if name not in declared}
+    cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    return {**secrets.hide_choices(variables), "cpu_affinity": ",".join(map(str, cpus))}
+
+
+def comparable(*provenances: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Without what was inherited, unless all of them say: that is unknown, not different."""
+    if all(INHERITED in provenance for provenance in provenances):
+        return list(provenances)
+    return [{k: v for k, v in each.items() if k != INHERITED} for each in provenances]
+
+
+def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    """A line for each thing that differs."""
+    before, after = (dict(_facts(each)) for each in comparable(old, new))
+    lines = []
+    for name in {**before, **after}:
+        was, now = before.get(name), after.get(name)
+        if was == now:
+            continue
+        if name.startswith("file ") or name.endswith(" diff"):
+            lines.append(f"{name}: {'changed' if was and now else 'gone' if was else 'new'}")
+        else:
+            lines.append(f"{name}: {_shown(was)} -> {_shown(now)}")
+    return lines
+
+
+def _facts(provenance: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """What a person would name as a cause: no build identity, which only follows from the rest."""
+    for key in ("ck", "toolchain", "target_os", "dataset"):
+        yield key, provenance.get(key)
+    if not provenance.get("files"):
+        yield "source", provenance.get("source")
+    groups = {"files": "file", "variables": "variable", "machine": "machine", INHERITED: INHERITED}
+    for key, word in groups.items():
+        yield from ((f"{word} {name}", v) for name, v in provenance.get(key, {}).items())
+    for name, dep in provenance.get("deps", {}).items():
+        words = [dep.get("name"), dep.get("version"), *dep.get("options", ())]
+        yield f"dependency {name}", f"{' '.join(filter(None, words))} [{dep.get('uid', '')[:8]}]"
+    for name, state in provenance.get("repos", {}).items():
+        yield f"repo {name}", state.get("commit", "")[:12]
+        yield f"repo {name} uncommitted diff", state.get("diff") or None
+
+
+def _shown(value: object) -> str:
+    text = as_text(value) or "none"
+    return text if len(text) <= _SHOWN_CHARACTERS else f"...{text[3 - _SHOWN_CHARACTERS :]}"
+
+
+def _digests(entry: Entry) -> dict[str, str]:
+    files = (entry.meta_path, *(file for file in payload(entry.path) if not is_secret_file(file)))
+    return {file.relative_to(entry.path).as_posix(): file_digest(file)[:16] for file in files}
+
+
+def _dependency(env: Env, secrets: Secrets) -> dict[str, Any]:
+    options = []
+    for option in env.origin.options if env.origin else ():
+        name, equals, _ = option.partition("=")
+        is_secret = equals and secrets.names_secret(f"deps.{env.uid}.{name}")
+        options.append(f"{name}={HIDDEN}" if is_secret else secrets.hide(option))
+    return {"uid": env.uid, "name": env.name, "version": env.version, "options": options}
+
+
+def entries_of(launch: Launch) -> Iterator[Entry]:
+    context, call = launch.run.context, launch.run.invocation
+    yield from (call.program.entry, *call.program.entry.bases())
+    yield from call.program.prepared_from(context, call.command)
+    yield from [call.dataset.entry] if call.dataset else []
+    for env in call.envs:
+        if env.package_uid:
+            yield from context.store.entries(Cid(module="package", entry=env.package_uid))

@@ -1,0 +1,165 @@
+"""What git knows of the files that a measurement uses: their state now, and at a revision."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from ck import CkError, Context, Entry, Repo
+from ck_package import digest
+from ck_repo import Git, is_clone, is_secret_file
+
+MAX_DIFF_BYTES = 2**18
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+class Checkout(NamedTuple):
+    """``copy`` holds the project ``live`` as it was at ``commit``, with ``repo`` in it.
+
+    ``outermost`` is the project that has ``live`` as a submodule, or else ``live`` itself.
+    """
+
+    repo: Repo
+    commit: str
+    copy: Path
+    live: Path
+    outermost: Path
+
+
+def repo_states(
+    entries: Collection[Entry], inputs: Collection[Path] = ()
+) -> dict[str, dict[str, str]]:
+    """Each repo's commit, with the changes since then to these entries and a build's inputs."""
+    folders = [entry.path.resolve() for entry in entries]
+    repos = dict.fromkeys(entry.repo for entry in entries)
+    states = {}
+    with contextlib.suppress(CkError):  # git is optional, and the files' digests remain
+        gits = {r.name: git for r in repos if not r.read_only and (git := _tracking(r))}
+        for file in inputs:
+            known = [*(repo.path.resolve() for repo in repos), *(g.folder for g in gits.values())]
+            if not any(map(file.is_relative_to, known)) and (top := _top(file)):
+                gits[top.name + "/" * (top.name in gits)] = Git(top)
+        for name, git in gits.items():
+            if commit := git.commit_at("HEAD"):
+                states[name] = {"commit": commit, "diff": _cut(_diff(git, folders, inputs))}
+    return states
+
+
+def checked_out(context: Context, repo: Repo, revision: str) -> Checkout:
+    """Copy the whole project that holds a repo as it was, unless a copy is in the cache."""
+    if not (git := _tracking(repo)):
+        hint = "to compare with another program, write --against=program:NAME"
+        raise CkError(
+            f"repo {repo.name} has no commits, so it has no revision {revision}", hint=hint
+        )
+    if revision.startswith("-") or not (commit := git.commit_at(revision)):
+        raise CkError(f"repo {repo.name} has no revision {revision}")
+    trees = list(_trees(git, commit, git.folder))
+    key = digest([(live.relative_to(git.folder), tree) for _, tree, live in trees])
+    copy = context.home.cache / "checkouts" / key
+    if not copy.exists():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=copy.parent) as new:
+            for source, tree, live in trees:
+                _write_tree(source, tree, Path(new, key, live.relative_to(git.folder)))
+            with contextlib.suppress(OSError):  # another command has just made it
+                os.rename(Path(new, key), copy)
+    folder = copy / repo.path.resolve().relative_to(git.folder)
+    outermost = Path(git.ask("rev-parse", "--show-superproject-working-tree") or git.folder)
+    earlier = Repo(f"{repo.name}@{commit[:8]}", key, folder, read_only=True)
+    return Checkout(earlier, commit, copy, git.folder, outermost)
+
+
+def _trees(git: Git, commit: str, live: Path) -> Iterator[tuple[Git, str, Path]]:
+    """A commit's tree and those of its submodules, each with the folder that it belongs in."""
+    yield git, git.text("rev-parse", f"{commit}^{{tree}}"), live
+    declared = git.ask("config", "-z", f"--blob={commit}:.gitmodules", "--get-regexp", r"\.path$")
+    pairs = (item.partition("\n") for item in declared.split("\0"))
+    names = {path: key.removeprefix("submodule.").removesuffix(".path") for key, _, path in pairs}
+    for line in git.fields("ls-tree", "-r", "-z", "--full-tree", commit):
+        summary, _, path = line.partition("\t")
+        _, kind, pinned = summary.split()
+        if kind != "commit":
+            continue
+        # git keeps the history of a submodule that has since been moved or removed.
+        kept = git.text("rev-parse", "--git-path", f"modules/{names.get(path, path)}")
+        places = (live / path / ".git", git.folder / kept)
+        sources = (git.using(GIT_DIR=str(place)) for place in places if place.exists())
+        if source := next((each for each in sources if each.commit_at(pinned)), None):
+            yield from _trees(source, pinned, live / path)
+        elif not (live / path).is_dir() or any((live / path).iterdir()):  # else neither has it
+            raise CkError(
+                f"the submodule {live / path} lacks its commit {pinned[:12]}",
+                hint="run git fetch in it, or git submodule update --init at that revision",
+            )
+
+
+def _write_tree(git: Git, tree: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = {"GIT_LFS_SKIP_SMUDGE": "0", "GIT_LITERAL_PATHSPECS": "0"}
+    own = git.text("rev-parse", "--absolute-git-dir")
+    there = Git(folder).using(GIT_DIR=own, GIT_WORK_TREE=str(folder), **settings)
+    with _own_index(there, tree) as writer:
+        writer.raw("checkout-index", "--all")
+        for name in writer.fields("ls-files", "-z", "--", ":(attr:filter=lfs)"):
+            with contextlib.suppress(OSError), (folder / name).open("rb") as file:
+                if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                    hint = "run git lfs install, and git lfs fetch for that revision"
+                    raise CkError(f"git gave only the LFS pointer of {name}", hint=hint)
+
+
+def _top(path: Path) -> Path | None:
+    return next((parent for parent in (path, *path.parents) if is_clone(parent)), None)
+
+
+def _tracking(repo: Repo) -> Git | None:
+    """The git repository that holds a repo, which may be a folder of a larger project."""
+    folder = repo.path.resolve()
+    git = Git(top).using(GIT_LITERAL_PATHSPECS="1") if (top := _top(folder)) else None
+    return git if git and git.ask("ls-tree", "HEAD", "--", folder / ".ckr.json") else None
+
+
+def _diff(git: Git, folders: Collection[Path], inputs: Collection[Path], prefix: str = "") -> bytes:
+    """New files count, and so does an input that git ignores. Files of secrets are left out."""
+    git = git.using(GIT_LITERAL_PATHSPECS="0")
+    tops = {path: _top(path) for path in (*folders, *inputs) if path.is_relative_to(git.folder)}
+    nested = sorted({top for top in tops.values() if top and top != git.folder})
+    own = [f":(literal){path}" for path in folders if tops.get(path) == git.folder]
+    read = [f":(literal){path}" for path in inputs if tops.get(path) == git.folder]
+    if not (paths := [*own, *read, *(f":(literal){top}" for top in nested)]):
+        return b""
+    with _own_index(git, "HEAD") as scratch:
+        scratch.attempt("add", "--intent-to-add", "--", *own)
+        scratch.attempt("add", "--intent-to-add", "--force", "--", *read)
+        words = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames"]
+        words += ["--ignore-submodules=dirty", "--submodule=short"]
+        words += [f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"]
+        changed = scratch.fields(*words, "--name-only", "-z", "HEAD", "--", *paths)
+        paths += [f":(exclude,literal){name}" for name in changed if is_secret_file(PurePath(name))]
+        diff = scratch.raw(*words, "HEAD", "--", *paths) if changed else b""
+    for top in nested:
+        inner, held = Git(top), [file for file in inputs if tops.get(file) == top]
+        if held and inner.commit_at("HEAD"):
+            diff += _diff(inner, (), held, f"{prefix}{top.relative_to(git.folder)}/")
+    return diff
+
+
+def _cut(diff: bytes) -> str:
+    """At the end of a line, since half of a secret would not be recognised."""
+    if len(diff) > MAX_DIFF_BYTES:
+        note = f"\n[cut: {len(diff):,} bytes in all]\n"
+        diff = diff[:MAX_DIFF_BYTES].rpartition(b"\n")[0] + note.encode()
+    return diff.decode(errors="replace")
+
+
+@contextlib.contextmanager
+def _own_index(git: Git, tree: str) -> Iterator[Git]:
+    """So that what the user has staged stays as it is."""
+    with tempfile.TemporaryDirectory() as scratch:
+        private = git.using(GIT_INDEX_FILE=f"{scratch}/index")
+        private.raw("read-tree", tree)
+        yield private

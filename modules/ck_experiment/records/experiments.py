@@ -1,0 +1,116 @@
+"""Experiment entries: making one, and reading the points of its recordings."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ck import Cid, CkError, Context, Draft, Entry, dump_json
+from ck_experiment.records.file_format import load_log, read_log
+from ck_experiment.records.points import Point
+from ck_package import digest
+
+MODULE = "experiment"
+RESULTS = "results"
+
+_ENDING = re.compile(r"(\.copy-[0-9a-f]+)?\.jsonl$")
+
+
+def address(text: str) -> Cid:
+    """``NAME``, ``REPO::NAME``, ``experiment:NAME`` or ``REPO:experiment:NAME``."""
+    cid = Cid.parse(text) if ":" in text else Cid(entry=text)
+    if cid.module not in ("", MODULE) or not cid.entry:
+        raise CkError(f"{text} does not name an experiment", hint="write NAME or REPO::NAME")
+    return cid._replace(module=MODULE)
+
+
+def create(context: Context, cid: Cid, draft: Draft | None = None) -> Entry:
+    """Whoever creates an experiment of one name writes the same bytes, so git merges them."""
+    draft = draft or Draft({})
+    if cid.entry:
+        info = dump_json({"data_name": draft.title or cid.entry})
+        uid = draft.uid or ("" if _reads_as_uid(cid.entry) else digest(MODULE, cid.entry))
+        draft = draft._replace(uid=uid, files={".cm/info.json": info})
+    return context.store.add(cid, draft)
+
+
+def for_writing(context: Context, cid: Cid) -> Entry:
+    """The one experiment at an address, created if there is none."""
+    if not any(context.store.entries(cid)):
+        try:
+            return create(context, cid)
+        except CkError:
+            if not any(context.store.entries(cid)):  # else another command has just made it
+                raise
+    first, *others = context.store.every_entry(cid)
+    if others:
+        names = ", ".join(map(str, (first, *others)))
+        raise CkError(f"{cid.entry} could be any of {names}", hint="write REPO::NAME")
+    first.repo.check_writable(str(first))
+    return first
+
+
+def log_files(entry: Entry) -> list[str]:
+    """Oldest first, since their names start with the time. Of two copies, the longer counts."""
+    copies: dict[str, list[str]] = {}
+    for path in _every_file(entry):
+        copies.setdefault(recording_id(path), []).append(path)
+    return [max(each, key=os.path.getsize) if each[1:] else each[0] for each in copies.values()]
+
+
+def recording_id(path: str | Path) -> str:
+    return _ENDING.sub("", os.path.basename(path))
+
+
+def copy_path(path: Path) -> Path:
+    """A new name for a recording's file."""
+    return path.with_name(f"{recording_id(path)}.copy-{os.urandom(3).hex()}.jsonl")
+
+
+def problems(entry: Entry) -> Iterator[str]:
+    """The damage in an experiment's files. A recording that is only unfinished has none."""
+    for path in _every_file(entry):
+        yield from flaws(path, must_be_finished=False)
+
+
+def flaws(path: str, *, must_be_finished: bool = True) -> list[str]:
+    """Why a recording cannot be relied on, if it cannot."""
+    try:
+        log = load_log(path)
+    except CkError as error:
+        return [error.message]
+    except OSError as error:
+        return [f"{path}: {error.strerror}"]
+    if log.damage:
+        more = f" (and {len(log.damage) - 1} more)" if log.damage[1:] else ""
+        return [f"{path} is damaged at {log.damage[0]}{more}"]
+    if log.is_finished or not must_be_finished:
+        return []
+    return [f"{path} is incomplete: its command was interrupted, or is still running"]
+
+
+def _every_file(entry: Entry) -> list[str]:
+    folder = f"{entry.folder}/{RESULTS}"
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return [f"{folder}/{n}" for n in sorted(names) if n.endswith(".jsonl") and n[0] != "."]
+
+
+def log_path(entry: Entry, name: str) -> Path:
+    return entry.path / RESULTS / f"{name}.jsonl"
+
+
+def read_points(context: Context, entry: Entry) -> Iterator[Point]:
+    """Oldest recording first, one file in memory at a time. A bad file is named and skipped."""
+    if set(os.listdir(entry.folder)) - {".cm", RESULTS}:
+        yield from context.plugins.collect("ck_points", context=context, entry=entry)
+    for path in log_files(entry):
+        try:
+            yield from read_log(path, context.store.warn)[1]
+        except CkError as error:
+            context.store.warn(f"skipping {error.message}")
+
+
+def _reads_as_uid(name: str) -> bool:
+    return len(name) == 16 and not name.strip("0123456789abcdefABCDEF.")

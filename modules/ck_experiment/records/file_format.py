@@ -1,0 +1,138 @@
+"""A recording's file: JSON Lines that are only ever appended to.
+
+The first line describes the recording. Every other line names a point and either starts it
+afresh (it has ``params``), adds a ``sample``, or sets some of its other fields. The last line of a
+command that ran to its end says ``finished``, if the first line's details promise that.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ck import CkError, to_plain
+from ck_experiment.records.points import FORMAT, Goal, Point, Recording
+
+MARKS_END = "marks_end"
+
+_POINT_FIELDS: dict[str, type] = {
+    "provenance": dict,
+    "curves": dict,
+    "emulated": bool,
+    "complete": bool,
+    "error": str,
+    "warnings": list,
+    "details": dict,
+}
+_RECORDING_FIELDS: dict[str, type] = {
+    **dict.fromkeys(("id", "time", "kind", "subject", "command"), str),
+    **dict.fromkeys(("provenance", "details"), dict),
+}
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+
+
+def encode(line: Mapping[str, Any]) -> bytes:
+    return json.dumps(line, allow_nan=False, separators=(",", ":"), default=str).encode() + b"\n"
+
+
+def header_line(recording: Recording) -> bytes:
+    return encode({"format": FORMAT, **to_plain(recording)})
+
+
+def point_lines(point: Point) -> Iterator[bytes]:
+    """All that is known of a point. Provenance that its recording states is not repeated."""
+    shared = point.recording.provenance
+    fields = {name: getattr(point, name) for name in _POINT_FIELDS}
+    fields["provenance"] = {k: v for k, v in point.provenance.items() if shared.get(k) != v}
+    stated = {name: value for name, value in fields.items() if value}
+    yield encode({"point": point.id, "params": point.params, **stated})
+    yield from (encode({"point": point.id, "sample": sample}) for sample in point.samples)
+
+
+class Log(NamedTuple):
+    """``damage`` names each line that could not be read, except the half that a kill leaves."""
+
+    recording: Recording
+    points: list[Point]
+    damage: list[str]
+    is_finished: bool
+
+
+def load_log(path: str | Path) -> Log:
+    with open(path, "rb", buffering=0) as file:
+        text = file.read().decode(errors="replace").removeprefix("\ufeff")
+    if not text.strip():
+        raise CkError(f"{path} is empty")
+    first, *lines = text.split("\n")
+    recording, damage = _recording(path, first), []
+    points: dict[str, Point] = {}
+    is_finished = unmarked = not recording.details.get(MARKS_END)
+    for number, line in enumerate(lines, 2):
+        try:
+            if line.strip():
+                _apply(fields := _decode(line), recording, points)
+                is_finished = unmarked or "finished" in fields
+        except (ValueError, TypeError, LookupError, RecursionError) as error:
+            if number <= len(lines) or not line.startswith("{"):
+                damage.append(f"line {number}: {_cause(error, line)}")
+            else:
+                is_finished = False
+    ended = bool(points) and all(point.complete or point.error for point in points.values())
+    return Log(recording, list(points.values()), damage, is_finished and ended)
+
+
+def read_log(path: str | Path, warn: Callable[[str], None]) -> tuple[Recording, list[Point]]:
+    """A recording and its points. A damaged line is reported and skipped."""
+    log = load_log(path)
+    for line in log.damage:
+        warn(f"{path}: skipping {line}")
+    return log.recording, log.points
+
+
+def _recording(path: str | Path, text: str) -> Recording:
+    try:
+        line = _decode(text)
+        if line["format"] > FORMAT:
+            raise CkError(f"{path} has format {line['format']}, which needs a newer ck")
+        goal = Goal(**_typed(line["goal"], name=str, maximize=bool)) if line.get("goal") else None
+        return Recording(goal=goal, **_typed(line, **_RECORDING_FIELDS))
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        cause = _cause(error, text)
+        raise CkError(f"{path}: line 1 does not describe a recording: {cause}") from error
+
+
+def _apply(line: Any, recording: Recording, points: dict[str, Point]) -> None:
+    name = line["point"]
+    if type(sample := line.get("sample")) is dict:
+        points[name].samples.append(sample)
+        return
+    fields = _typed(line, point=str, params=dict, sample=dict, **_POINT_FIELDS)
+    if "params" in fields:
+        points[name] = Point(recording, name, fields.pop("params"), recording.provenance)
+    if "provenance" in fields:
+        fields["provenance"] = {**recording.provenance, **fields["provenance"]}
+    del fields["point"]
+    vars(points[name]).update(fields)
+
+
+def _typed(line: Mapping[str, Any], /, **kinds: type) -> dict[str, Any]:
+    """The known fields of a line. Others are left for the later ck that wrote them."""
+    fields = {name: line[name] for name in kinds if name in line}
+    for name, value in fields.items():
+        if type(value) is not kinds[name]:
+            raise TypeError(f"{name} is {value!r:.40}, not a {kinds[name].__name__}")
+    return fields
+
+
+def _cause(error: Exception, line: str) -> str:
+    if line.startswith(("<<<<<<<", "|||||||", "=======", ">>>>>>>")):
+        return "a conflict marker of git's"
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)

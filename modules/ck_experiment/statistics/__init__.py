@@ -1,0 +1,1 @@
+"""Medians, intervals, significance tests and Pareto fronts."""

@@ -1,0 +1,146 @@
+"""The bundled build systems."""
+
+from __future__ import annotations
+
+import glob
+import shutil
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ck import CkError
+from ck_package.builders.builder import Build, Builder
+from ck_package.builders.shims import tool_commands
+from ck_package.envs.exports import libraries_of
+from ck_package.steps import Step, processor_count
+from ck_package.toolchains.cross import build_variables, cmake_isolation
+from ck_package.toolchains.tracing import LINK_DEPFILE, link_step, with_depfile
+
+
+class CopyBuilder(Builder):
+    """Installs the sources as they are: data, headers or prebuilt files."""
+
+    name = "copy"
+
+    def steps(self, build: Build) -> list[Step]:
+        copy = partial(shutil.copytree, build.sources, build.prefix, True, dirs_exist_ok=True)
+        return [Step("copy", task=copy, description=f"the sources to {build.prefix}")]
+
+
+class CcBuilder(Builder):
+    """Compiles a list of C or C++ files into a static and a shared library."""
+
+    name = "cc"
+    needs_compiler = True
+
+    def steps(self, build: Build) -> list[Step]:
+        copy_headers = partial(
+            _lay_out_prefix, build, _expand(build, build.settings.get("headers", ()))
+        )
+        steps = [
+            Step("copy", task=copy_headers, description=f"headers to {build.prefix / 'include'}")
+        ]
+        for name, settings in libraries_of(build.settings).items():
+            steps += self._library(build, name, settings)
+        return steps
+
+    def _library(self, build: Build, name: str, settings: Mapping[str, Any]) -> list[Step]:
+        toolchain, stem = build.toolchain, build.prefix / "lib" / f"lib{name}"
+        sources = enumerate(_expand(build, settings["sources"]))
+        objects = {path: build.work / f"{name}-{n}-{path.stem}.o" for n, path in sources}
+        own_flags = build.placeholders.flags(settings.get("flags", ["-O2"]))
+        flags = ["-fPIC", "-Iinclude", *toolchain.include_flags(build.deps.included), *own_flags]
+        linked = [
+            *own_flags,
+            *toolchain.library_flags(build.deps.linked),
+            *build.env.link_flags,
+            "-lm",
+        ]
+        compiles = [toolchain.compile(s, o, with_depfile(flags, s, o)) for s, o in objects.items()]
+        depfile = build.work / f"{name}-{LINK_DEPFILE}"
+        return [
+            Step("compile", compiles),
+            Step("archive", [toolchain.archive(objects.values(), Path(f"{stem}.a"))]),
+            link_step(toolchain.link_library, objects, Path(f"{stem}.so"), linked, depfile),
+        ]
+
+
+class CmakeBuilder(Builder):
+    name = "cmake"
+    needs_compiler = True
+
+    def steps(self, build: Build) -> list[Step]:
+        cmake, tree = _tool(build, "cmake"), str(build.work / "build")
+        tools = tool_commands(build.toolchain, build.work)
+        options = {
+            "BUILD_TYPE": "Release",
+            "INSTALL_PREFIX": build.prefix,
+            "INSTALL_LIBDIR": "lib",
+            "POSITION_INDEPENDENT_CODE": "ON",
+            "PREFIX_PATH": ";".join(str(env.path) for env in build.deps.included),
+        }
+        if not build.toolchain.has_cmake_file:
+            options |= {"C_COMPILER": tools["CC"], "CXX_COMPILER": tools["CXX"]}
+            options |= {"AR": tools["AR"], "RANLIB": tools["RANLIB"]}
+        if build.toolchain.is_cross:
+            options |= cmake_isolation(build.deps.included)
+        own = build.placeholders.mapping(build.settings.get("options"))
+        configure = [
+            *(cmake, "-S", build.settings.get("folder", "."), "-B", tree),
+            *(f"-DCMAKE_{name}={value}" for name, value in options.items()),
+            *build.toolchain.cmake_options(),
+            *(f"-D{name}={value}" for name, value in own.items()),
+        ]
+        return [
+            Step("configure", [configure]),
+            Step("build", [[cmake, "--build", tree, "--parallel", str(processor_count())]]),
+            Step("install", [[cmake, "--install", tree]]),
+        ]
+
+
+class ScriptBuilder(Builder):
+    """Runs a shell script of the package, which stops at its first failing command."""
+
+    name = "script"
+
+    def steps(self, build: Build) -> list[Step]:
+        script = build.settings["script"]
+        if not ("source" in build.recipe.meta or (build.recipe.entry.path / script).is_file()):
+            raise CkError(f"{build.recipe.entry}: the script {script} is missing")
+        arguments = build.placeholders.words(build.settings.get("arguments", ()))
+        return [Step("script", [[shutil.which("bash") or "/bin/sh", "-e", script, *arguments]])]
+
+
+def _tool(build: Build, name: str) -> str:
+    """A build tool from the dependencies or ``PATH``. If it is missing, nothing is fetched."""
+    for env in build.deps.every:
+        if Path(env.full_path).name == name:
+            return env.full_path
+    variables = build_variables(build.deps.every, build.host, build.target)
+    if found := shutil.which(name, path=variables.get("PATH")):
+        return found
+    raise CkError(f"{build.recipe.entry} needs {name}, which is not on PATH", hint="install it")
+
+
+def _expand(build: Build, patterns: Iterable[str]) -> list[Path]:
+    """Patterns as paths within the sources. One stays as it is until its files are fetched."""
+    fetched = build.sources.is_dir()
+    root = build.sources if fetched else build.recipe.entry.path
+    paths = []
+    for pattern in build.placeholders.words(patterns):
+        found = sorted(glob.glob(pattern, root_dir=root, recursive=True))
+        if not found and "source" not in build.recipe.meta and not fetched:
+            raise CkError(f"{build.recipe.entry}: no file matches {pattern}")
+        paths += [Path(name) for name in found or [pattern]]
+    return list(dict.fromkeys(paths))
+
+
+def _lay_out_prefix(build: Build, headers: Iterable[Path]) -> None:
+    """A header keeps its path below a folder named ``include``; any other goes to the top."""
+    (build.prefix / "lib").mkdir(exist_ok=True)
+    for header in headers:
+        _, inside, below = f"/{header.as_posix()}".rpartition("/include/")
+        target = build.prefix / "include" / (below if inside else header.name)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(build.sources / header, target)

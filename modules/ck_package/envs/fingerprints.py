@@ -1,0 +1,95 @@
+"""Fingerprints of the files that a build read, which tell whether it is still up to date."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import json
+import os
+import stat
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ck_package.recipes.hashing import digest, file_digest
+
+Fingerprints = Mapping[str, Sequence[str]]
+"""By path: a digest of its content, and a stamp that spares reading it while that is the same."""
+
+LISTED_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".tcc", ".gcda", ".profdata")
+"""A folder's content is the names in it that end so."""
+
+_SECOND_NS = 10**9
+_KEY_DIGITS = 12
+
+
+def fingerprints(paths: Iterable[Path]) -> dict[str, Sequence[str]]:
+    """A path may be a file, a folder, or nothing yet."""
+    found: dict[str, Sequence[str]] = {}
+    for path in sorted(map(str, paths)):
+        stamp = _stamp(path)  # first, so that an edit in between shows later
+        found[path] = _content(path), stamp
+    return found
+
+
+def is_current(recorded: Fingerprints) -> bool:
+    """Whether every path still holds what it did."""
+    return all(
+        (stamp and stamp == _stamp(path)) or content == _content(path)
+        for path, (content, stamp) in recorded.items()
+    )
+
+
+def changed_since(start_ns: int, files: Iterable[Path]) -> list[Path]:
+    """The files that were written after a time, and so perhaps after a compiler had read them."""
+    return [file for file in files if start_ns < file.stat().st_ctime_ns <= time.time_ns()]
+
+
+def read_record(file: Path) -> dict[str, Any]:
+    """What a finished build says of itself, or nothing if it is not finished."""
+    with contextlib.suppress(OSError, ValueError):
+        return dict(json.loads(file.read_bytes()))
+    return {}
+
+
+def choose_uid(key: str, parent: Path, record_name: str) -> str:
+    """The UID of a build that is up to date, or else an unused one.
+
+    ``key`` covers what is known beforehand. Builds of one key that read different files lie side
+    by side in ``parent``, in folders whose names end in their UIDs, which start as the key does.
+    """
+    stem, stale = key[:_KEY_DIGITS], set()
+    for file in sorted(parent.glob(f"*{stem}????/{record_name}"), reverse=True):
+        uid = file.parent.name[-len(key) :]
+        if (record := read_record(file)) and is_current(record.get("read", {})):
+            return uid
+        stale.add(uid)
+    numbers = itertools.count(int(key[_KEY_DIGITS:], 16))
+    return next(u for n in numbers if (u := f"{stem}{n % 2**16:04x}") not in stale)
+
+
+def have_one_key(uid: str, other: str) -> bool:
+    return uid[:_KEY_DIGITS] == other[:_KEY_DIGITS]
+
+
+def _content(path: str) -> str:
+    with contextlib.suppress(OSError):
+        if stat.S_ISREG(os.stat(path).st_mode):
+            return file_digest(Path(path))
+        return digest(
+            sorted(n for n in os.listdir(path) if n.endswith(LISTED_SUFFIXES) and n[0] != ".")
+        )
+    return ""
+
+
+def _stamp(path: str) -> str:
+    """Empty for a file so new that another edit could fall within the same tick of its clock."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return "absent"
+    tick_ns = _SECOND_NS // 50 if status.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS
+    if time.time_ns() - status.st_ctime_ns < tick_ns:
+        return ""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"

@@ -1,0 +1,157 @@
+"""The envs of one home, and the folders and locks under ``$CK_TOOLS`` that go with them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from ck import Cid, CkError, Context, Draft, TagQuery, locked, remove_tree
+from ck_package.envs.distributions import is_of_another_python
+from ck_package.envs.env import Env, shell_script, with_dependencies
+from ck_package.recipes.hashing import digest
+
+FINISHED = "ck-install.json"
+_OWNER = ".ck-home"
+
+
+class InUse(CkError):
+    """Another ck process is using what was to be removed."""
+
+    code = 32
+
+
+class Registry:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.prefixes = context.home.tools / "packages"
+        self.work = context.home.tools / "work"
+        self._locks = context.home.tools / ".locks"
+        self._mentioned = {""}
+        self._adopted: dict[str, Env] = {}
+
+    @cached_property
+    def envs(self) -> dict[str, Env]:
+        """By UID, as they were when first asked for."""
+        found = {}
+        for entry in self.context.store.search(Cid("local", "env"), TagQuery(excluded=("tmp",))):
+            try:
+                found[entry.uid] = Env.from_meta(entry.uid, entry.checked_meta())
+            except CkError as error:
+                self.context.store.warn(f"skipping {entry}: {error.message}")
+        return found
+
+    def mention_limits(self, text: str) -> None:
+        """Say what a toolchain cannot do, once however many builds of a command use it."""
+        if text not in self._mentioned:
+            self._mentioned.add(text)
+            self.context.reporter.note(text)
+
+    def refresh(self) -> None:
+        vars(self).pop("envs", None)
+
+    def usable(self, uid: str) -> Env | None:
+        env = self.envs.get(uid)
+        return env if env and is_intact(env) else None
+
+    def adopted(self, env: Env) -> Env:
+        """An env ready for use. A plugin completes one that another tool made."""
+        if env.origin:
+            return env
+        if env.uid not in self._adopted:
+            found = self.context.plugins.collect("ck_adopt", context=self.context, env=env)
+            self._adopted[env.uid] = next(iter(found), env)
+        return self._adopted[env.uid]
+
+    def sourced(self, env: Env) -> list[Env]:
+        """The envs that make up a shell in which to use ``env``, which comes last."""
+        known = self.envs | {uid: e for uid, e in self._adopted.items() if uid in self.envs}
+        envs = with_dependencies([self.adopted(env)], known, build_only=False)
+        return [self.adopted(each) for each in envs]
+
+    def register(self, env: Env) -> None:
+        self.envs[env.uid] = env
+        script = shell_script(self.sourced(env)).encode(errors="surrogateescape")
+        draft = Draft(env.to_meta(), files={"env.sh": script})
+        self.context.store.add(Cid("local", "env", env.uid), draft, replace=True)
+
+    def remove(self, env: Env) -> None:
+        """Forget an env, and delete its files if ck installed them."""
+        with self.removing(env.uid, str(env)):
+            for entry in self.context.store.entries(Cid("local", "env", env.uid)):
+                self.context.store.remove(entry)
+            self.envs.pop(env.uid, None)
+            # The location comes from an editable file, so trust only a folder that ck named.
+            if env.package_uid and env.path.name.endswith(env.uid):
+                (env.path / FINISHED).unlink(missing_ok=True)
+                remove_tree(env.path)
+
+    def claim(self, folder: Path) -> None:
+        """Make an empty folder that is marked as this home's, and so may be swept later."""
+        remove_tree(folder)
+        folder.mkdir(parents=True)
+        (folder / _OWNER).write_bytes(bytes(self.context.home.local_repo))
+
+    def claimed(self, parent: Path) -> list[Path]:
+        """This home's folders in ``parent``. ``$CK_TOOLS`` may hold other people's too."""
+        home = bytes(self.context.home.local_repo)
+        found = []
+        for mark in sorted(parent.glob(f"*/{_OWNER}")):
+            with contextlib.suppress(OSError):
+                found += [mark.parent] if mark.read_bytes() == home else []
+        return found
+
+    @contextlib.contextmanager
+    def using(self, identities: Iterable[str]) -> Iterator[None]:
+        """Keep ``gc`` and ``uninstall`` away from envs, builds or runs while the block lasts."""
+        with contextlib.ExitStack() as stack:
+            for identity in identities:
+                stack.callback(self._drop_idle_lock, identity)
+                stack.enter_context(locked(self._locks / f"{identity}.use", shared=True))
+            yield
+
+    @contextlib.contextmanager
+    def building(self, identity: str, what: str) -> Iterator[None]:
+        """Be the only process that builds ``identity``."""
+        lock = self._locks / f"{identity}.build"
+        note = f"Waiting for another ck that is building {what}"
+        with locked(lock, on_wait=lambda: self.context.reporter.note(note)):
+            try:
+                yield
+            finally:
+                lock.unlink()
+
+    @contextlib.contextmanager
+    def removing(self, identity: str, what: str) -> Iterator[None]:
+        def refuse() -> None:
+            raise InUse(f"{what} is in use by another ck", hint="try again when that has finished")
+
+        lock = self._locks / f"{identity}.use"
+        with locked(lock, on_wait=refuse):
+            yield
+            lock.unlink()
+
+    def _drop_idle_lock(self, identity: str) -> None:
+        """The last user deletes the lock file, or one would be left behind by every run."""
+        with contextlib.suppress(InUse), self.removing(identity, identity):
+            pass
+
+
+def file_stamp(path: Path) -> str:
+    """Changes when a detected tool is upgraded, replaced or removed."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return digest(path.resolve(), status.st_size, status.st_mtime_ns)
+
+
+def is_intact(env: Env) -> bool:
+    """Whether what an env points to is still as it was. Another tool's need only be there."""
+    if env.origin is None:
+        return Path(env.full_path or env.path).exists()
+    if env.package_uid:
+        return (env.path / FINISHED).exists()
+    file = Path(env.full_path)
+    return file_stamp(file) == env.origin.stamp and not is_of_another_python(file)

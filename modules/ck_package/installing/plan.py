@@ -1,0 +1,90 @@
+"""Everything that a command needs, in the order in which to make it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ck import CkError, Reporter
+from ck_package.builders.builder import Build
+from ck_package.envs.env import Env
+from ck_package.envs.registry import Registry
+from ck_package.recipes.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class PlanItem:
+    """One line of a dry run. ``action`` is ``use``, ``build`` or ``run``."""
+
+    action: str
+    name: str
+    origin: str
+    path: str
+    commands: list[str]
+
+    def lines(self) -> Iterator[str]:
+        yield f"{self.action} {self.name} from {self.origin}"
+        yield f"    {'at' if self.action == 'use' else 'in'} {self.path}"
+        yield from (f"    {command}" for command in self.commands)
+
+
+@dataclass(frozen=True)
+class Plan:
+    registry: Registry
+    envs: list[Env]
+    builds: Mapping[str, Build]
+
+    def describe(self) -> list[PlanItem]:
+        """What would be done. This also fails if a tool or file that a step needs is missing."""
+        return [self._describe(env) for env in self.envs]
+
+    @contextlib.contextmanager
+    def carried_out(self, accept_license: bool = False) -> Iterator[list[Env]]:
+        """Make what is missing and keep it all from being removed. Gives the envs it built."""
+        with self.registry.using(env.uid for env in self.envs):
+            if not all(self.registry.usable(env.uid) for env in self.envs):
+                self.describe()
+            for env in () if accept_license else self.envs:
+                if env.uid in self.builds and not self.registry.usable(env.uid):
+                    require_acceptance(self.registry.context.reporter, self.builds[env.uid].recipe)
+            yield [env for env in self.envs if self._provide(env)]
+
+    def _provide(self, env: Env) -> bool:
+        if made := self.registry.usable(env.uid):
+            if env.uid in self.builds:  # perhaps by another process, since the plan was made
+                env.settle(made)
+            return False
+        if not env.origin:
+            raise CkError(f"{env} (env {env.uid}) is gone from {env.full_path or env.path}")
+        if env.uid in self.builds:
+            from ck_package.installing.installer import install
+
+            return install(self.builds[env.uid])
+        self.registry.context.reporter.note(f"Detected {env} at {env.full_path}")
+        self.registry.register(env)
+        return False
+
+    def _describe(self, env: Env) -> PlanItem:
+        from ck_package.installing.installer import build_steps, source_steps
+
+        build = self.builds.get(env.uid)
+        if build is None:
+            origin = "this machine" if env.soft_uid else "a package that is gone"
+            origin = origin if env.origin else f"env:{env.uid}"
+            return PlanItem("use", str(env), origin, env.full_path or str(env.path), [])
+        if self.registry.usable(env.uid):
+            return PlanItem("use", str(env), str(build.recipe.entry), str(env.path), [])
+        steps = [*source_steps(build), *build_steps(build)]
+        commands = [line for step in steps for line in step.lines()]
+        name = f"{env} for {build.target.name}"
+        return PlanItem("build", name, str(build.recipe.entry), str(env.path), commands)
+
+
+def require_acceptance(reporter: Reporter, recipe: Recipe) -> None:
+    """Ask, if the recipe has a ``license``. No answer counts as a refusal."""
+    if terms := recipe.meta.get("license"):
+        statement = f"{recipe} is under the {terms['name']} ({terms['url']})"
+        if not reporter.confirm(f"{statement}. Do you accept it?"):
+            hint = f"read it, then: ck install {recipe} --accept_license"
+            raise CkError(f"{statement}, which you have not accepted", hint=hint)

@@ -1,0 +1,1 @@
+"""Reading a package or program: its parameters, placeholders, versions and needs."""

@@ -1,0 +1,103 @@
+"""What a package, program or dataset asks for in its ``deps``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ck import Context, TagQuery, as_flag, as_list, as_text
+from ck_package.recipes.placeholders import Placeholders
+from ck_package.recipes.versions import VersionRange
+from ck_package.toolchains.cuda import TOOLKIT_TAG
+from ck_platform import Target
+
+C_COMPILER = {"tags": "compiler,lang-c"}
+_KEYS = {
+    *("tags", "no_tags", "version_from", "version_to", "env", "params", "when", "hint", "sort"),
+    *("only_for_host_os_tags", "only_for_target_os_tags", "force_target_as_host", "skip_linking"),
+}
+
+
+@dataclass(frozen=True)
+class Need:
+    name: str
+    tags: TagQuery
+    versions: VersionRange = field(default_factory=VersionRange)
+    for_host: bool = False
+    linked: bool = True
+    variables: Mapping[str, str] = field(default_factory=dict)
+    params: Mapping[str, str] = field(default_factory=dict)
+    hint: str = ""
+    any_tags: tuple[TagQuery, ...] = ()
+    detects: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.name} (tags {self.tags} {self.versions}".rstrip() + ")"
+
+    @property
+    def is_compiler(self) -> bool:
+        return "compiler" in self.tags.required
+
+    def accepts(self, tags: Iterable[str], version: str) -> bool:
+        tags = list(tags)
+        has_any = not self.any_tags or any(query.accepts(tags) for query in self.any_tags)
+        return has_any and self.tags.accepts(tags) and version in self.versions
+
+
+def read_needs(
+    context: Context,
+    deps: Mapping[str, Any],
+    placeholders: Placeholders,
+    host: Target,
+    target: Target,
+) -> list[Need]:
+    """The requests that apply, in the order in which to resolve them: compilers first."""
+    deps = {name: _read(context, dep, placeholders, target) for name, dep in deps.items()}
+    needs = [
+        Need(
+            name,
+            TagQuery.parse(placeholders.words(as_list(dep["tags"])), dep.get("no_tags")),
+            VersionRange.between(dep.get("version_from"), dep.get("version_to")),
+            for_host=as_flag(dep.get("force_target_as_host")),
+            linked=not as_flag(dep.get("skip_linking")),
+            variables=placeholders.mapping(dep.get("env")),
+            params=placeholders.mapping(dep.get("params")),
+            hint=dep.get("hint", ""),
+            any_tags=tuple(map(TagQuery.parse, dep.get("any_tags", ()))),
+            detects=not dep.get("skip_detection"),
+        )
+        for name, dep in sorted(deps.items(), key=lambda item: item[1].get("sort", 0))
+        if not dep.get("skip")
+        and host.has_any_tag(dep.get("only_for_host_os_tags"))
+        and target.has_any_tag(dep.get("only_for_target_os_tags"))
+        and is_selected(dep.get("when", {}), placeholders)
+    ]
+    return sorted(needs, key=lambda need: not need.is_compiler)
+
+
+def _read(
+    context: Context, request: Mapping[str, Any], placeholders: Placeholders, target: Target
+) -> dict[str, Any]:
+    """A request, with what plugins make of the keys that are not ck's own."""
+    read = dict(request)
+    if request.keys() - _KEYS:
+        for changes in context.plugins.collect(
+            "ck_request", request=request, variables=placeholders.variables, target=target
+        ):
+            read |= changes
+    return read
+
+
+def with_compiler(deps: Mapping[str, Any]) -> dict[str, Any]:
+    """``deps`` with a request for any C compiler, unless they ask for a compiler already."""
+    wanted = [as_list(dep["tags"]) for dep in deps.values() if "when" not in dep]
+    asks = any("compiler" in tags and TOOLKIT_TAG not in tags for tags in wanted)
+    return dict(deps) if asks else {"compiler": C_COMPILER, **deps}
+
+
+def is_selected(conditions: Mapping[str, object], placeholders: Placeholders) -> bool:
+    return all(
+        as_text(placeholders.value(name)) in as_list(allowed)
+        for name, allowed in conditions.items()
+    )

@@ -1,0 +1,74 @@
+"""The ``params`` that a package or program declares, each a JSON Schema fragment."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ck import Cid, CkError, Context, Entry, Option, as_flag, as_text, did_you_mean, schema_problems
+
+_KINDS = {"integer": "integer", "number": "number", "boolean": "flag", "string": "text"}
+_READERS: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "boolean": as_flag}
+_TYPE_NAMES = {bool: "boolean", int: "integer", float: "number"}
+
+
+def declared_options(context: Context, cid: Cid) -> list[Option]:
+    """An entry's parameters as flags, for checking and for ``--help``."""
+    declared = context.store.entry(cid).checked_meta().get("params", {})
+    return [
+        Option(
+            name,
+            "path" if schema.get("format") == "path" else _KINDS[_type_of(schema)],
+            schema.get("description", ""),
+            schema.get("default"),
+            [as_text(choice) for choice in schema.get("enum", ())],
+        )
+        for name, schema in declared.items()
+    ]
+
+
+def resolve_parameters(entry: Entry, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter's value: given, else its default, else ``None``."""
+    declared = entry.checked_meta().get("params", {})
+    for name in given.keys() - declared.keys():
+        raise CkError(f"{entry} has no parameter {name}", hint=did_you_mean(name, declared))
+    values = {name: schema.get("default") for name, schema in declared.items()}
+    for name, value in given.items():
+        values[name] = checked_value(entry, name, declared[name], value)
+    if constraints := entry.meta.get("constraints"):
+        from ck_package.recipes.constraints import check_constraints
+
+        check_constraints(entry, constraints, values)
+    return values
+
+
+def _type_of(schema: Mapping[str, Any]) -> str:
+    """The declared type, or the one that the default or the first choice has."""
+    sample = schema.get("default", next(iter(schema.get("enum", ())), None))
+    return str(schema.get("type") or _TYPE_NAMES.get(type(sample), "string"))
+
+
+def checked_value(entry: Entry, name: str, schema: Mapping[str, Any], value: Any) -> Any:
+    kind = _type_of(schema)
+    value = str(value) if isinstance(value, Path) else value
+    if value is None:
+        return None
+    if isinstance(value, str):  # as from another entry's dependency on this one
+        try:
+            value = _READERS.get(kind, str)(value)
+        except (ValueError, CkError):
+            raise CkError(f"{entry}: {name} must be of type {kind}, got {value!r}") from None
+    if isinstance(value, float) and not math.isfinite(value):  # NaN would pass every bound
+        raise CkError(f"{entry}: {name} must be a finite number, got {value}")
+    if value == schema.get("default") or schema.keys() <= {
+        "type",
+        "format",
+        "default",
+        "description",
+    }:
+        return value
+    for problem in schema_problems(schema, value):
+        raise CkError(f"{entry}: bad --{name}: {problem}")
+    return value

@@ -1,0 +1,1 @@
+"""Choosing what meets each need, which gives a plan."""

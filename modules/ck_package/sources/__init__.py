@@ -1,0 +1,1 @@
+"""Fetching sources from URLs and git."""

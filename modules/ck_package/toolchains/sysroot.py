@@ -1,0 +1,110 @@
+"""Enough of an Android sysroot to build against without the NDK.
+
+The headers and the runtime are in ``bionic/``. The stubs of ``libc.so`` and ``libm.so`` only
+tell the linker what a device has, and are made in a build's scratch folder, never installed.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from ck_package.recipes.hashing import payload_digest
+from ck_package.steps import Step
+from ck_package.toolchains.android import clang_flags
+from ck_platform import Target
+
+_FILES = Path(__file__).with_name("bionic")
+HEADERS = _FILES / "include"
+_RUNTIME = _FILES / "runtime"
+_EXTERN = re.compile(r"^extern [^(;\[]*?(\w+)([(;\[])", re.MULTILINE)
+
+
+@cache
+def files_digest() -> str:
+    return payload_digest(_FILES)
+
+
+@dataclass(frozen=True)
+class Sysroot:
+    zig: Path
+    target: Target
+    folder: Path
+
+    def driver(self) -> list[str]:
+        """The command that compiles and links against it."""
+        libraries = ["-nodefaultlibs", f"-L{self.folder}", "-lm", "-lc", "-lck-runtime"]
+        return [*self._clang(), f"-B{self.folder}", *libraries]
+
+    def steps(self) -> list[Step]:
+        clang, folder = self._clang(), self.folder
+        own = [*clang, "-O2", "-fPIC", "-fno-builtin", "-w"]
+        units = {source: folder / f"{source.stem}.o" for source in sorted(_RUNTIME.glob("*.c"))}
+        members = [str(unit) for unit in units.values() if not unit.name.startswith("crt")]
+        compiles = [
+            *([*own, "-fvisibility=hidden", "-c", str(s), "-o", str(o)] for s, o in units.items()),
+            *(
+                [*own, "-xc", "-c", os.devnull, "-o", str(folder / name)]
+                for name in ("crtend_so.o", "crtend_android.o")
+            ),
+            *(self._preprocess(name, headers) for name, headers in _headers_by_library().items()),
+        ]
+        links = [
+            *map(self._link_stub, _headers_by_library()),
+            [str(self.zig), "ar", "rcs", str(folder / "libck-runtime.a"), *members],
+        ]
+        return [
+            Step("sysroot", task=self._write_linker, description=f"in {folder}"),
+            Step("runtime", compiles),
+            Step("list", task=partial(_write_stubs, folder), description="the headers' symbols"),
+            Step("stubs", links),
+        ]
+
+    def _clang(self) -> list[str]:
+        """``zig cc`` refuses to link for Android, but the clang and lld inside it do not."""
+        folders = (self.zig.parent / "lib" / "include", HEADERS)
+        return [
+            *(str(self.zig), "clang", *clang_flags(self.target, self.target.api)),
+            *(["-mno-outline-atomics"] if self.target.architecture == "aarch64" else []),
+            *(f"--sysroot={self.folder}", f"--ld-path={self.folder / 'ld.lld'}", "-nostdinc"),
+            *(f"-isystem{folder}" for folder in folders),
+        ]
+
+    def _preprocess(self, library: str, headers: list[Path]) -> list[str]:
+        included = [word for header in headers for word in ("-include", str(header))]
+        output = str(self.folder / f"{library}.i")
+        return [*self._clang(), "-E", "-P", *included, "-xc", os.devnull, "-o", output]
+
+    def _link_stub(self, library: str) -> list[str]:
+        flags = ["-w", "-fno-builtin", "-fPIC", "-shared", "-nostdlib", f"-Wl,-soname,{library}.so"]
+        stem = self.folder / library
+        return [*self._clang(), *flags, f"{stem}.c", "-o", f"{stem}.so"]
+
+    def _write_linker(self) -> None:
+        self.folder.mkdir(parents=True)
+        script = self.folder / "ld.lld"
+        script.write_bytes(
+            os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(self.zig))} ld.lld "$@"\n')
+        )
+        script.chmod(0o755)
+
+
+def _headers_by_library() -> dict[str, list[Path]]:
+    math = HEADERS / "math.h"
+    others = [header for header in sorted(HEADERS.glob("*.h")) if header != math]
+    return {"libc": [*others, _RUNTIME / "private.h"], "libm": [math]}
+
+
+def _write_stubs(folder: Path) -> None:
+    """Define each name that is still declared ``extern`` after preprocessing for the API level."""
+    for library in _headers_by_library():
+        declared = dict(_EXTERN.findall((folder / f"{library}.i").read_text()))
+        lines = [
+            f"void {name}(void) {{}}\n" if following == "(" else f"void *{name} = 0;\n"
+            for name, following in declared.items()
+        ]
+        (folder / f"{library}.c").write_text("".join(lines))

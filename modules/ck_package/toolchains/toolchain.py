@@ -1,0 +1,187 @@
+"""A compiler env applied to one target: the commands that compile, archive and link."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+from ck import CkError, Context
+from ck_package.envs.env import Env
+from ck_package.steps import Step
+from ck_package.toolchains.cuda import Nvcc
+from ck_package.toolchains.variables import flag_variables, tool_variables
+from ck_platform import Target
+
+_CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
+# Compilers read these, so they belong to a build's identity.
+SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")
+_DRIVER_VARIABLES = (
+    *("GCC_EXEC_PREFIX", "COMPILER_PATH", "LD_RUN_PATH", "CCC_OVERRIDE_OPTIONS"),
+    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
+)
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A driver with gcc's flags that builds for the host. Subclasses say how theirs differs."""
+
+    name: ClassVar[str]
+    made_for: ClassVar[str] = ""
+    """A system for which the user expects this toolchain, and is told if it is passed over."""
+    has_cmake_file: ClassVar[bool] = False
+    """Whether ``cmake_options`` names a toolchain file, which then chooses the tools."""
+
+    compiler: Env
+    host: Target
+    target: Target
+    work: Path = Path()
+    """The scratch folder of the package that is being built, for ``preparation`` to use."""
+    nvcc: Nvcc | None = None
+    """Compiles ``.cu`` files, if a CUDA toolkit is among the dependencies."""
+
+    @property
+    def is_cross(self) -> bool:
+        return self.target.name != self.host.name
+
+    def objection(self) -> str:
+        """Why this compiler cannot build for the target, or an empty string if it can."""
+        return "" if self.target.key == self.host.key else f"it builds only for {self.host.name}"
+
+    def for_program(self, static: bool) -> Toolchain:
+        """The toolchain for a program and its libraries, whose target may have another libc."""
+        return self
+
+    def limits(self) -> str:
+        """What the user should know that it cannot do for this target."""
+        return ""
+
+    @property
+    def identity(self) -> list[str]:
+        seen = () if self.is_cross else SEARCH_VARIABLES
+        cuda = self.nvcc.identity if self.nvcc else ()
+        driver = [f"{name}={os.environ[name]}" for name in _DRIVER_VARIABLES if name in os.environ]
+        return [self.compiler.uid, *(os.environ.get(name, "") for name in seen), *cuda, *driver]
+
+    def preparation(self) -> list[Step]:
+        """Steps that come before a package's own."""
+        return []
+
+    def system_libraries(self) -> Path | None:
+        """A folder of stubs that export what the device's libraries do."""
+        return None
+
+    def is_static(self, asked: bool) -> bool:
+        return asked
+
+    def program_flags(self, static: bool) -> list[str]:
+        """Flags for linking an executable."""
+        return ["-static"] if static else []
+
+    def cc(self) -> list[str]:
+        return self._as_invoked(self.compiler.full_path)
+
+    def cxx(self) -> list[str]:
+        raise NotImplementedError
+
+    def binutil(self, name: str) -> list[str]:
+        """``ar`` or ``ranlib``."""
+        beside = Path(self.compiler.full_path).with_name(name)
+        return [str(beside) if beside.exists() else shutil.which(name) or name]
+
+    def compile(self, source: Path, output: Path, flags: Sequence[str]) -> list[str]:
+        if source.suffix == ".cu":
+            return self._require_nvcc(source).compile(source, output, flags)
+        return [*self._driver([source]), *flags, "-c", str(source), "-o", str(output)]
+
+    def archive(self, objects: Iterable[Path], output: Path) -> list[str]:
+        return [*self.binutil("ar"), "rcs", str(output), *map(str, objects)]
+
+    def link_library(self, objects: dict[Path, Path], output: Path, flags: list[str]) -> list[str]:
+        """``objects`` maps each source to its object file."""
+        soname = [] if self.target.system == "macos" else [f"-Wl,-soname,{output.name}"]
+        return self.link_program(objects, output, ["-shared", *soname, *flags])
+
+    def link_program(self, objects: dict[Path, Path], output: Path, flags: list[str]) -> list[str]:
+        for source in [source for source in objects if source.suffix == ".cu"][:1]:
+            flags = [*flags, *self._require_nvcc(source).link_flags()]
+        return [*self._driver(objects), *map(str, objects.values()), "-o", str(output), *flags]
+
+    def include_flags(self, deps: Iterable[Env]) -> list[str]:
+        return [f"-I{env.include_folder}" for env in deps]
+
+    def library_flags(self, deps: Sequence[Env]) -> list[str]:
+        """Flags that link ``deps``, which come each after its own dependencies."""
+        flags = []
+        for env in reversed(deps):
+            for folder in map(str, env.library_folders if env.libraries else ()):
+                # -Xlinker, because -Wl would split a folder's name at its commas.
+                rpath = ["-Xlinker", "-rpath", "-Xlinker", folder]
+                flags += [f"-L{folder}", *(rpath if self.target.key == self.host.key else [])]
+            flags += [*(f"-l{name}" for name in env.libraries), *env.link_flags]
+        return flags
+
+    def cmake_options(self) -> list[str]:
+        """What CMake needs to know besides the tools."""
+        if not self.is_cross:
+            return []
+        # Told of Android, CMake would look for an NDK.
+        return ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={self.target.architecture}"]
+
+    def tools(self) -> dict[str, list[str]]:
+        """The commands that build systems expect in variables of these names."""
+        archivers = {name.upper(): self.binutil(name) for name in ("ar", "ranlib")}
+        return {"CC": self.cc(), "CXX": self.cxx(), **archivers}
+
+    def variables(self) -> dict[str, str]:
+        """``CK_CC`` and its kin, in which scripts and metas spell their commands."""
+        tools = {name: shlex.join(argv) for name, argv in self.tools().items()}
+        version = {"CK_COMPILER_VERSION": self.compiler.version}
+        return flag_variables(self.name, self.target) | tool_variables(tools) | version
+
+    def _as_invoked(self, driver: str, is_cxx: bool = False) -> list[str]:
+        """A driver between the launcher and the flags that ``CC="ccache gcc -m64"`` gives it."""
+        launcher, flags = (self.compiler.customize.get(key, ()) for key in ("launcher", "flags"))
+        return [*launcher, driver, *(f for f in flags if not (is_cxx and f.startswith("-std=")))]
+
+    def _require_nvcc(self, source: Path) -> Nvcc:
+        if self.nvcc is None:
+            hint = 'depend on {"tags": "compiler,lang-cuda", "force_target_as_host": true}'
+            raise CkError(f"{source.name} needs a CUDA toolkit", hint=hint)
+        return self.nvcc
+
+    def _driver(self, sources: Iterable[Path]) -> list[str]:
+        return self.cxx() if any(path.suffix in _CXX_SUFFIXES for path in sources) else self.cc()
+
+
+class Gcc(Toolchain):
+    name = "gcc"
+
+    def cxx(self) -> list[str]:
+        """``g++-12`` beside ``gcc-12``, and ``c++`` beside ``cc``."""
+        path = Path(self.compiler.full_path)
+        name = path.name.replace("gcc", "g++") if "gcc" in path.name else "c++"
+        return self._as_invoked(str(path.with_name(name)), is_cxx=True)
+
+
+class Clang(Toolchain):
+    name = "clang"
+
+    def cxx(self) -> list[str]:
+        return [*self._as_invoked(self.compiler.full_path, is_cxx=True), "--driver-mode=g++"]
+
+
+def toolchain_for(context: Context, compiler: Env, host: Target, target: Target) -> Toolchain:
+    kind: type[Toolchain] = context.plugins.find("ck_toolchains", compiler.toolchain, "toolchain")
+    return kind(compiler, host, target)
+
+
+def with_compiler_variables(context: Context, env: Env, host: Target) -> Env:
+    """A compiler's env with ``CK_CC`` and its kin, as they are when building for the host."""
+    if not env.toolchain or (toolchain := toolchain_for(context, env, host, host)).objection():
+        return env
+    return replace(env, variables=toolchain.variables() | env.variables)

@@ -1,0 +1,271 @@
+"""Finding out which files a build read, by asking the compiler and the linker."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ck import CkError
+from ck_package.envs.fingerprints import LISTED_SUFFIXES
+from ck_package.steps import Step
+from ck_package.toolchains.toolchain import Toolchain
+from ck_platform import capture
+
+LINK_DEPFILE = "link.d"
+"""How the name of a linker's dependency file ends, in CMake's builds too."""
+
+_HEADER_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter")
+_HEADER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+# No dependency file lists what these name.
+_UNREPORTED = re.compile(
+    r"--?(?:fprofile-(?:instr-|sample-)?use|fprofile-dir|fauto-profile|f(?:pass-)?plugin"
+    r"|specs|config)(?:=(.*))?"
+)
+_CXX_RUNTIME = re.compile(r"undefined .*(operator (new|delete)|std::|__cxa_|__cxxabi|__gxx_)")
+_OUTPUT_FLAGS = ("-o", "-MF", "-MJ", "-Map")
+_PROBE_TIMEOUT_S = 120
+
+
+@dataclass
+class Inputs:
+    """``own`` are the user's files. ``watched`` adds the system's, and the places where a new
+    file would be found ahead of one of them."""
+
+    own: set[Path] = field(default_factory=set)
+    watched: set[Path] = field(default_factory=set)
+
+    def __or__(self, other: Inputs) -> Inputs:
+        return Inputs(self.own | other.own, self.watched | other.watched)
+
+
+@dataclass
+class Tracer:
+    """Reads the traces of commands that ran in ``folder`` and wrote into ``outputs``."""
+
+    toolchain: Toolchain | None
+    folder: Path
+    variables: Mapping[str, str]
+    outputs: Sequence[Path]
+    _searched: dict[tuple[str, ...], list[Path]] = field(default_factory=dict)
+
+    def compiled(self, flags: Sequence[str], headers: Iterable[Path], suffix: str = ".c") -> Inputs:
+        """The inputs of compiling with ``flags``, given the files that the compiler reported."""
+        words, named = self._expanded(flags)
+        given = self._folders(words, _HEADER_FLAGS, _HEADER_VARIABLES)
+        known = set(map(os.path.realpath, given))
+        reported = self._search_folders(flags if suffix else (), suffix or ".c")
+        system = [folder for folder in reported if os.path.realpath(folder) not in known]
+        files = self._existing(headers)
+        own = {file for file in files if not _is_within(file, system)}
+        prefixes = [f"{folder}/" for folder in (*given, *system)]
+        names = {str(f)[len(p) :] for f in files for p in prefixes if str(f).startswith(p)}
+        # A folder's fingerprint stands for all the headers in it that have a usual name.
+        places = {os.path.dirname(n) if n.endswith(LISTED_SUFFIXES) else n for n in names}
+        searched = {*given, *system, *(file.parent for file in own)}
+        rivals = {rival for folder in searched for rival in _reachable(folder, places)}
+        return self._inputs(own | named, files | searched | rivals)
+
+    def linked(self, flags: Sequence[str], reported: Iterable[Path]) -> Inputs:
+        """The inputs of linking with ``flags``, given the files that the linker reported."""
+        words, named = self._expanded(flags)
+        files = self._existing(reported)
+        names = [
+            name
+            for library in _values(words, ["-l"])
+            for name in (f"lib{library}.so", f"lib{library}.a", library.removeprefix(":"))
+        ]
+        given = self._folders(words, ["-L"], ["LIBRARY_PATH"])
+        own = {folder / name for folder in given for name in names}
+        rivals = {file.with_name(name) for file in files if file.name in names for name in names}
+        return self._inputs(own | named, files | rivals)
+
+    @contextlib.contextmanager
+    def everything(self, flags: Sequence[str]) -> Iterator[tuple[dict[str, str], Inputs]]:
+        """Trace a build whose commands ck does not write, though it knows of some ``flags``.
+
+        Gives variables that make gcc and clang log their headers, and inputs that are filled in
+        when the block ends.
+        """
+        inputs = Inputs()
+        with tempfile.TemporaryDirectory(prefix="ck-") as scratch:
+            by_gcc, by_clang = Path(scratch, "gcc.d"), Path(scratch, "clang.txt")
+            variables = {"CC_PRINT_HEADERS": "1", "CC_PRINT_HEADERS_FILE": str(by_clang)}
+            if " " not in scratch:  # where gcc would take the name to end
+                variables["SUNPRO_DEPENDENCIES"] = str(by_gcc)
+            yield variables, inputs
+            headers = [*read_depfile(by_gcc), *map(Path, _text(by_clang).splitlines())]
+        libraries, flags = [], list(flags)
+        for file in self.outputs[0].rglob("*"):
+            if file.name.endswith(LINK_DEPFILE):
+                libraries += read_link_depfile(file)
+            elif file.suffix == ".d":
+                headers += read_depfile(file)
+            elif file.name in ("link.txt", "flags.make"):  # CMake's commands
+                flags += split_loosely(_text(file))
+            elif file.name == ".ninja_deps":  # ninja moves the dependency files into this
+                listing = self._ask(["ninja", "-C", str(file.parent), "-t", "deps"])
+                headers += map(Path, re.findall(r"(?m)^    (.+)", listing))
+        found = self.compiled(flags, headers, "") | self.linked(flags, libraries)
+        inputs.own, inputs.watched = found.own, found.watched
+
+    def _existing(self, names: Iterable[Path]) -> set[Path]:
+        files = (self.folder / name for name in set(names))
+        return {f for f in files if not _is_within(f, self.outputs) and os.path.isfile(f)}
+
+    def _inputs(self, own: set[Path], others: set[Path]) -> Inputs:
+        watched = {path for path in own | others if not _is_within(path, self.outputs)}
+        return Inputs({path for path in own & watched if os.path.isfile(path)}, watched)
+
+    def _expanded(self, flags: Sequence[str]) -> tuple[list[str], set[Path]]:
+        """Flags with their response files and ``-Wl`` spelled out, and the paths that they name."""
+        words: list[str] = []
+        named: set[Path] = set()
+        waiting = list(reversed(flags))
+        while waiting:
+            word = waiting.pop()
+            if word.startswith(("-Wl,", "-Wp,")):
+                waiting += reversed(word.split(",")[1:])
+            elif word.startswith("@") and (file := self.folder / word[1:]) not in named:
+                named.add(file)
+                waiting += reversed(split_loosely(_text(file)))
+            elif match := _UNREPORTED.fullmatch(word):
+                path = self.folder / (match[1] or "")
+                named |= {path, *path.glob("**/*.gcda"), *path.glob("*.profdata")}
+            elif word != "-Xlinker":
+                is_output = bool(words) and words[-1] in _OUTPUT_FLAGS
+                if not is_output and os.path.isfile(self.folder / word):
+                    named.add(self.folder / word)
+                words.append(word)
+        return words, named
+
+    def _folders(self, words: list[str], flags: Sequence[str], names: Sequence[str]) -> set[Path]:
+        values = filter(None, map(self.variables.get, names))
+        listed = [folder for value in values for folder in value.split(os.pathsep)]
+        return {self.folder / name for name in (*_values(words, flags), *listed)}
+
+    def _search_folders(self, flags: Sequence[str], suffix: str) -> list[Path]:
+        """Where the compiler looks for headers, which it prints when it compiles verbosely."""
+        if not self.toolchain:
+            return []
+        suffix = ".c" if suffix in (".c", ".s", ".S") else ".cpp"
+        if (key := (suffix, *flags)) not in self._searched:
+            with tempfile.TemporaryDirectory(prefix="ck-") as scratch:
+                (source := Path(scratch, f"empty{suffix}")).touch()
+                output = source.with_suffix(".o")
+                verbose = with_depfile([*flags, "-v"], source, output)
+                text = self._ask(self.toolchain.compile(source, output, verbose))
+            listed = text.partition("search starts here:")[2].partition("End of search list")[0]
+            absent = re.findall(r'(?m)^ignoring nonexistent directory "(.+)"', text)
+            names = [*re.findall(r"(?m)^ (.+)", listed), *absent]
+            self._searched[key] = [self.folder / name for name in names]
+        return self._searched[key]
+
+    def _ask(self, argv: list[str]) -> str:
+        variables = {**self.variables, "LC_ALL": "C"}
+        with contextlib.suppress(CkError):  # the build has done without this tool
+            return capture(
+                argv, timeout_s=_PROBE_TIMEOUT_S, variables=variables, folder=self.folder
+            )[1]
+        return ""
+
+
+def depfile_of(output: Path) -> Path:
+    return output.with_name(f"{output.name}.d")
+
+
+def with_depfile(flags: Sequence[str], source: Path, output: Path) -> list[str]:
+    """Compiler flags that also list the headers read. ``-MMD`` would leave out the system's."""
+    asked = [] if source.suffix == ".s" else ["-MD", "-MF", str(depfile_of(output))]
+    return [*(flag for flag in flags if flag != "-MMD"), *asked]
+
+
+def link_step(
+    link: Callable[[dict[Path, Path], Path, list[str]], list[str]],
+    objects: dict[Path, Path],
+    output: Path,
+    flags: list[str],
+    depfile: Path | None,
+) -> Step:
+    """Link with a toolchain's ``link_program`` or ``link_library``, listing the inputs.
+
+    The linker's complaint tells if it is too old to list them (GNU ld before 2.35), or if a
+    library needs the C++ runtime, which the C++ driver then supplies.
+    """
+
+    def retry(complaint: str) -> Step | None:
+        if depfile and "--dependency-file" in complaint:
+            return link_step(link, objects, output, flags, None)
+        as_cxx = {
+            s if s.suffix in (".cu", ".cpp") else Path(f"{s}.cpp"): o for s, o in objects.items()
+        }
+        if as_cxx != objects and _CXX_RUNTIME.search(complaint):
+            return link_step(link, as_cxx, output, flags, depfile)
+        return None
+
+    listing = ["-Xlinker", f"--dependency-file={depfile}"] if depfile else []
+    return Step("link", [link(objects, output, [*flags, *listing])], retry=retry)
+
+
+def read_depfile(file: Path) -> list[Path]:
+    return prerequisites(_text(file))
+
+
+def prerequisites(rules: str) -> list[Path]:
+    """The files that make rules depend on, as a compiler writes them."""
+    lines = rules.replace("\\\n", " ").splitlines()
+    words = (w for line in lines for w in re.findall(r"(?:\\ |[^ ])+", line.partition(": ")[2]))
+    return [Path(_unescaped(word)) for word in dict.fromkeys(words)]
+
+
+def read_link_depfile(file: Path) -> list[Path]:
+    """Linkers end it with a rule for each input, and only some of them escape the names."""
+    names = re.findall(r"(?m)^(.+):$", _text(file))
+    return [Path(spelling) for name in names for spelling in {name, _unescaped(name)}]
+
+
+def split_loosely(text: str) -> list[str]:
+    """Words as a shell splits them, of a text that may not be meant for one."""
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return text.split()
+
+
+def _reachable(folder: Path, places: Iterable[str]) -> Iterator[Path]:
+    """Each place within a folder, cut short after its first part that is not a folder there."""
+    below: dict[str, set[str]] = {}
+    for first, _, rest in (place.partition("/") for place in places if place):
+        below.setdefault(first, set()).add(rest)
+    for first, rests in below.items():
+        yield folder / first
+        if os.path.isdir(folder / first):
+            yield from _reachable(folder / first, rests)
+
+
+def _unescaped(name: str) -> str:
+    return re.sub(r"\\([ #:])|\$(\$)", lambda match: match[1] or match[2], name)
+
+
+def _text(file: Path) -> str:
+    return os.fsdecode(file.read_bytes()) if os.path.isfile(file) else ""
+
+
+def _is_within(path: Path, folders: Iterable[Path]) -> bool:
+    name = f"{os.path.normpath(path)}/"
+    return name.startswith(tuple(f"{os.path.normpath(folder)}/" for folder in folders))
+
+
+def _values(words: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """The values of flags written either ``-Ivalue`` or ``-I value``."""
+    return [
+        word.removeprefix(flag) or following
+        for word, following in zip(words, [*words[1:], ""], strict=False)
+        for flag in flags
+        if word.startswith(flag)
+    ]

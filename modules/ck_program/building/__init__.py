@@ -1,0 +1,1 @@
+"""Compiling and linking a program."""

@@ -1,0 +1,1 @@
+"""Reading a run's output: progress, metrics and checks."""

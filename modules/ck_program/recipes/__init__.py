@@ -1,0 +1,1 @@
+"""Reading a program entry and the options given to it."""

@@ -1,0 +1,129 @@
+"""A program entry with its parameters chosen."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ck import Cid, CkError, Context, Entry, as_flag, did_you_mean, to_plain
+from ck_package import Placeholders, folder_name, is_selected, resolve_parameters
+from ck_program.dialect import Dialect
+from ck_program.recipes.host_steps import requests
+from ck_program.recipes.options import RunOptions
+
+_PLAIN_KEYS = {"argv", "checks", "fine_grain_timer_file", "metrics", "progress", "run_input_files"}
+
+
+@dataclass(frozen=True)
+class Program:
+    """``derived`` holds what its ``inspect`` steps returned, as more placeholders."""
+
+    entry: Entry
+    params: dict[str, Any]
+    derived: dict[str, Any] = field(default_factory=dict)
+    dialect: Dialect | None = None
+
+    @classmethod
+    def choose(cls, context: Context, cid: Cid, params: Mapping[str, Any] | None) -> Program:
+        entry = context.store.entry(cid)
+        dialect = _dialect_of(context, entry)
+        kind = dialect.program if dialect else cls
+        program = kind(entry, resolve_parameters(entry, params or {}), dialect=dialect)
+        for request in requests(entry.meta.get("inspect", ()), program.placeholders):
+            program.derived.update(to_plain(context.call(request)) or {})
+        return program
+
+    def __str__(self) -> str:
+        return f"program:{self.entry.name}"
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return self.entry.meta
+
+    @property
+    def compiles(self) -> bool:
+        return bool(self.meta.get("source_files")) and not as_flag(self.meta.get("no_compile"))
+
+    @property
+    def placeholders(self) -> Placeholders:
+        values = {**self.derived, **self.params, "src_path": f"{self.entry.path}/"}
+        return Placeholders(str(self.entry), values)
+
+    @property
+    def commands(self) -> dict[str, dict[str, Any]]:
+        """Those of ``run_cmds`` whose ``when`` suits the parameters."""
+        implied = {"default": {"run_time": {"argv": ["$#BIN_FILE#$"]}}} if self.compiles else {}
+        every: dict[str, dict[str, Any]] = self.meta.get("run_cmds") or implied
+        return {k: c for k, c in every.items() if is_selected(c.get("when", {}), self.placeholders)}
+
+    def compiles_for(self, command: Mapping[str, Any]) -> bool:
+        return self.compiles and not as_flag(command.get("no_compile"))
+
+    def steps(self, stage: str, command: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """``prepare`` or ``finish``: the command's own, else the program's."""
+        return list(command.get(stage, self.meta.get(stage, ())))
+
+    def compile_deps(self, command: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(self.meta.get("compile_deps", {}))
+
+    def options_for_run(self, context: Context, given: RunOptions) -> RunOptions:
+        """What ``ck run`` uses. A dialect may add what an earlier command chose."""
+        return given
+
+    def run_deps(self, command: Mapping[str, Any]) -> dict[str, Any]:
+        return {**self.meta.get("run_deps", {}), **command.get("run_deps", {})}
+
+    def prepared_from(self, context: Context, command: Mapping[str, Any]) -> list[Entry]:
+        """The entries that its ``prepare`` steps name."""
+        texts = self.placeholders.words(step.get("cid") for step in self.steps("prepare", command))
+        return [context.store.entry(cid) for cid in map(Cid.parse, texts) if cid.entry]
+
+    def files(self, patterns: Iterable[str]) -> list[Path]:
+        """The files that names or patterns relative to the entry stand for.
+
+        A name must exist, and of several patterns at least one must match.
+        """
+        folder, wanted = self.entry.path, self.placeholders.words(patterns)
+        found, unmatched = [], []
+        for pattern in wanted:
+            names = [pattern] if (folder / pattern).exists() else []
+            names = names or sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+            found += [folder / name for name in names]
+            unmatched += [] if names else [pattern]
+        for pattern in unmatched:
+            if not (found and glob.has_magic(pattern)):
+                raise CkError(f"{self.entry}: no file matches {pattern} in {folder}")
+        return list(dict.fromkeys(found))
+
+    def command(self, context: Context, key: str) -> dict[str, Any]:
+        """One of ``run_cmds``: the one named, else ``default``, else the first by name."""
+        if not (commands := self.commands):
+            raise CkError(
+                f"{self.entry} has nothing to run: no source_files, and no command that fits"
+            )
+        if not key:
+            key = "default" if "default" in commands else min(commands)
+            if key != "default" and len(commands) > 1:
+                others = ", ".join(sorted(commands))
+                context.reporter.note(f"Running {key}, the first of {others}; --cmd_key chooses")
+        if key not in commands:
+            hint = did_you_mean(key, commands) or f"its commands are: {', '.join(commands)}"
+            raise CkError(f"{self.entry} has no command {key!r}", hint=hint)
+        return commands[key]
+
+
+def folder_of(root: Path, program: Entry) -> Path:
+    """Where a program's builds or runs lie under ``root``."""
+    return root / folder_name(program.name, program.uid)
+
+
+def _dialect_of(context: Context, entry: Entry) -> Dialect | None:
+    """A script whose commands are plain argument lists is spared the loading of plugins."""
+    meta = entry.checked_meta()
+    keys = [set(command["run_time"]) for command in meta.get("run_cmds", {}).values()]
+    if keys and all(map(_PLAIN_KEYS.issuperset, keys)) and "source_files" not in meta:
+        return None
+    return next(iter(context.plugins.collect("ck_program_dialects", entry=entry)), None)

@@ -1,0 +1,67 @@
+"""What happens on the host before and after a run, wherever the run itself does."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from ck import CkError, Context
+from ck_platform import Files, Host
+from ck_program.recipes.host_steps import Request, as_command, requests
+from ck_program.running.invocation import Invocation
+
+
+class Preparation:
+    def __init__(self, context: Context, invocation: Invocation) -> None:
+        self._context = context
+        self._here = replace(invocation, machine=Host())
+        self._stamps: dict[Path, object] = {}
+
+    def lines(self, stage: str) -> list[str]:
+        """The ``prepare`` or ``finish`` steps as commands. Each entry that they name must exist."""
+        self._here.program.prepared_from(self._context, self._here.command)
+        return [as_command(request) for request in self._requests(stage)]
+
+    def run(self) -> Files:
+        """Returns the files that it put in the folder."""
+        folder, own = self._here.work, set(self._here.folder.iterdir())
+        if self._here.dataset:
+            self._here.dataset.check_files()
+        self._copy_input_files()
+        for request in self._requests("prepare"):
+            self._context.call(request)
+        files = [path for path in sorted(folder.rglob("*")) if path not in own and path.is_file()]
+        self._stamps = {path: _stamp(path) for path in files}
+        return {path.relative_to(folder).as_posix(): path for path in files}
+
+    def finish(self) -> None:
+        """After a good run. Inputs that it left unchanged can be made again, and may be large."""
+        for request in self._requests("finish"):
+            self._context.call(request)
+        for path, stamp in self._stamps.items():
+            if _stamp(path) == stamp:
+                path.unlink()
+
+    def _copy_input_files(self) -> None:
+        program = self._here.program
+        for file in program.files(self._here.run_time.get("run_input_files", ())):
+            inside = os.path.relpath(file, program.entry.path)
+            target = self._here.work / (file.name if inside.startswith("..") else inside)
+            if target.exists():
+                raise CkError(f"{program.entry}: two run_input_files are named {file.name}")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if file.is_dir() else shutil.copy)(file, target)
+
+    def _requests(self, stage: str) -> list[Request]:
+        call = self._here
+        return requests(call.program.steps(stage, call.command), call.placeholders)
+
+
+def _stamp(path: Path) -> object:
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None

@@ -1,0 +1,134 @@
+"""``ck add repo``: a new repo, a folder that is one already, or a zip file of one."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from pathlib import Path
+
+from ck import Cid, CkError, Context, NotFound, Repo, action, remove_tree, unpack
+from ck_repo.actions.results import Result, located
+from ck_repo.git import urls
+from ck_repo.git.client import Git, is_clone
+from ck_repo.git.trees import PRIVATE_FOLDERS
+from ck_repo.registry import descriptor, registrations, staging
+from ck_repo.syncing.remotes import initialize
+
+
+@action("add", module="repo")
+def add(
+    context: Context,
+    cid: Cid,
+    *,
+    path: Path | None = None,
+    url: str = "",
+    import_: bool = False,
+    zip: Path | None = None,
+) -> Result:
+    """Create a repo, or register one from a folder or a zip file. No code from it is run.
+
+    Args:
+        path: The repo's folder. By default NAME among the others, or with --import this one.
+        url: The git remote to which ck push will send a new repo.
+        import_: Register a folder that already is a repo, where it lies.
+        zip: Unpack the repo from this file.
+
+    Example:
+        ck add repo:team --url=git@example.org:team/benchmarks.git
+        ck add repo --import --path=benchmarks
+        ck add repo --zip=team.zip
+    """
+    if sum(map(bool, (url, import_, zip))) > 1:
+        hint = "ck push repo:NAME --url=URL shares a repo once it is added"
+        raise CkError("give only one of --url, --import and --zip", hint=hint)
+    place = staging.absolute(path) if path else None
+    if import_:
+        repo = _import(context, cid.entry, place or Path.cwd())
+    elif zip:
+        repo = _unzip(context, cid.entry, staging.absolute(zip), place)
+    else:
+        repo = _create(context, cid.entry, url and urls.checked(url), place)
+    return Result(located(repo), [f"Added repo {repo.name} ({repo.uid}) at {repo.path}"])
+
+
+def _create(context: Context, name: str, url: str, place: Path | None) -> Repo:
+    folder = place or context.home.repos / descriptor.checked_name(name)
+    repo = Repo(descriptor.checked_name(name), os.urandom(8).hex(), folder)
+    content = repo.descriptor({"shared": "git", "url": urls.public(url)} if url else {})
+    registrations.check_unused(context, repo, str(folder))
+    if folder.is_dir():
+        _create_within(context, repo, url, content)
+        return repo
+    with staging.staging(context, place) as staged:
+        staged.mkdir()
+        (staged / descriptor.FILE_NAME).write_bytes(content)
+        if url:
+            initialize(staged, url)
+        staging.settle(context, repo, str(folder), url, staged)
+    return repo
+
+
+def _create_within(context: Context, repo: Repo, url: str, content: bytes) -> None:
+    """Make a repo of a folder that exists, keeping its files."""
+    with context.store.changing(context.store.local, repo) as change:
+        registrations.check_unused(context, repo, str(repo.path))
+        if (repo.path / descriptor.FILE_NAME).exists() or (url and is_clone(repo.path)):
+            hint = f"register it: ck add repo --import --path={shlex.quote(str(repo.path))}"
+            raise CkError(f"{repo.path} already holds a repo", hint=hint)
+        change.write(repo.path / descriptor.FILE_NAME, content)
+        if url:
+            staged = change.scratch(repo.path)
+            initialize(staged, url)
+            change.move(staged / ".git", repo.path / ".git")
+        registrations.register(context, change, repo, url)
+
+
+def _import(context: Context, name: str, folder: Path) -> Repo:
+    if not _is_repo(folder) and not is_clone(folder):
+        hint = f"make it one: ck add repo:NAME --path={shlex.quote(str(folder))}"
+        raise NotFound(f"{folder} is not a repo: it has no {descriptor.FILE_NAME}", hint=hint)
+    name, uid = _identify(folder, name, folder.name)
+    repo = Repo(name, uid, folder)
+    url = Git(folder).url() if is_clone(folder) else ""
+    staging.settle(context, repo, str(folder), url, None)
+    return repo
+
+
+def _unzip(context: Context, name: str, archive: Path, place: Path | None) -> Repo:
+    with staging.staging(context, place) as staged:
+        top = unpack(archive, staged)
+        _drop_private_folders(staged)
+        if not _is_repo(top):
+            raise CkError(f"{archive} holds no repo: it has no {descriptor.FILE_NAME}")
+        _check_links(top)
+        name, uid = _identify(top, name, archive.stem)
+        repo = Repo(name, uid, place or context.home.repos / name)
+        staging.settle(context, repo, str(archive), "", top)
+    return repo
+
+
+def _identify(folder: Path, name: str, fallback: str) -> tuple[str, str]:
+    found = descriptor.read(folder)
+    name = descriptor.checked_name(name or found.name or fallback)
+    return name, found.uid or descriptor.agreed_uid(name)
+
+
+def _is_repo(folder: Path) -> bool:
+    return (folder / descriptor.FILE_NAME).exists() or (folder / ".cm").is_dir()
+
+
+def _drop_private_folders(unpacked: Path) -> None:
+    """The settings in a ``.git`` folder can name commands, which git would then run."""
+    for parent, folders, files in os.walk(unpacked):
+        for name in (*folders, *files):
+            if name.lower() in PRIVATE_FOLDERS:
+                remove_tree(Path(parent, name))
+
+
+def _check_links(top: Path) -> None:
+    """A link by way of the top folder's own name leads elsewhere once that folder moves."""
+    for parent, folders, files in os.walk(top):
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in (*folders, *files))):
+            target = os.path.join(link.parent.relative_to(top), os.readlink(link))
+            if os.path.normpath(target).split(os.sep)[0] in ("..", ""):
+                raise CkError(f"refusing the link {link.relative_to(top)}: it leaves the repo")

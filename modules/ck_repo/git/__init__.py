@@ -1,0 +1,1 @@
+"""Running git, and changing a clone atomically."""

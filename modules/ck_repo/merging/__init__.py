@@ -1,0 +1,1 @@
+"""Merging local and remote edits."""

@@ -1,0 +1,1 @@
+"""The repos that this home knows."""

@@ -1,0 +1,1 @@
+"""Cloning, updating and committing."""
