@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ck_package.envs.env import Env
     from ck_package.recipes.recipe import Recipe
     from ck_package.resolving.detection import Detector
-    from ck_package.toolchains.toolchain import Toolchain
+    from ck_package.toolchains.toolchain import Language, Toolchain
     from ck_platform import Target
 
 
@@ -23,8 +23,8 @@ def ck_builders() -> Iterable[type[Builder]]:
 
 
 @hookspec
-def ck_toolchains() -> Iterable[type[Toolchain]]:
-    """Kinds of compiler, which a soft or package chooses by name in ``toolchain``."""
+def ck_toolchains() -> Iterable[type[Toolchain | Language]]:
+    """C compilers, which a soft or package names in ``toolchain``, and other languages'."""
     return ()
 
 

@@ -10,7 +10,7 @@ from ck_package import hooks
 
 if TYPE_CHECKING:
     from ck_package.builders.builder import Builder
-    from ck_package.toolchains.toolchain import Toolchain
+    from ck_package.toolchains.toolchain import Language, Toolchain
 
 
 @hookimpl
@@ -41,12 +41,13 @@ def ck_builders() -> list[type[Builder]]:
 
 
 @hookimpl
-def ck_toolchains() -> list[type[Toolchain]]:
+def ck_toolchains() -> list[type[Toolchain | Language]]:
+    from ck_package.toolchains.cuda import Cuda
     from ck_package.toolchains.ndk import Ndk
     from ck_package.toolchains.toolchain import Clang, Gcc
     from ck_package.toolchains.zig import Zig
 
-    return [Gcc, Clang, Ndk, Zig]
+    return [Gcc, Clang, Ndk, Zig, Cuda]
 
 
 @hookimpl

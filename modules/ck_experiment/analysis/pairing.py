@@ -7,8 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ck import as_text
-from ck_experiment.provenance.describe import INHERITED, comparable
-from ck_experiment.records.points import Point, varying
+from ck_experiment.records.points import INHERITED, Point, comparable, varying
 
 _COMPARED_PROVENANCE = ("source", "toolchain", "target_os", "deps", "dataset", "variables")
 _COMPARED_MACHINE_FACTS = ("name", "cpu", "cores")

@@ -14,12 +14,12 @@ from typing import Any
 from ck import Cid, CkError, Context, Entry, as_text
 from ck_experiment.measuring.rounds import Protocol, QuietReporter, Trial
 from ck_experiment.measuring.sweeps import VERSION, Choices, to_options, with_defaults
-from ck_experiment.provenance.describe import INHERITED, changes, inherited, source_digest
+from ck_experiment.provenance.describe import changes, inherited, source_digest
 from ck_experiment.provenance.redaction import HIDDEN, Secrets, from_environment
 from ck_experiment.provenance.revisions import Checkout, checked_out, repo_states
 from ck_experiment.records.experiments import address, for_writing, log_files
 from ck_experiment.records.file_format import MARKS_END, Log, load_log
-from ck_experiment.records.points import Point, Recording
+from ck_experiment.records.points import INHERITED, Point, Recording
 from ck_experiment.records.recorder import FileRecorder, Recorder, new_recording, point_id, save
 from ck_package import digest
 

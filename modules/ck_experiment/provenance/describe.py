@@ -12,11 +12,10 @@ import ck
 from ck import Cid, Entry, as_text
 from ck_experiment.provenance.redaction import HIDDEN, Secrets
 from ck_experiment.provenance.revisions import repo_states
+from ck_experiment.records.points import INHERITED, comparable
 from ck_package import Env, digest, file_digest, payload
 from ck_program import Launch
 from ck_repo import is_secret_file
-
-INHERITED = "inherited"
 
 _SPEED_VARIABLES = re.compile(
     r"(G?OMP|KMP|MKL|OPENBLAS|GOTO|BLIS|DNNL|ONEDNN|TBB|MALLOC|TCMALLOC|MIMALLOC|POCL|XLA|JAX)_.*"
@@ -111,13 +110,6 @@ def inherited(secrets: Secrets, declared: Collection[str]) -> dict[str, str]:
     variables = {name: os.environ[name] for name in names if name not in declared}
     cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
     return {**secrets.hide_choices(variables), "cpu_affinity": ",".join(map(str, cpus))}
-
-
-def comparable(*provenances: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """Without what was inherited, unless all of them say: that is unknown, not different."""
-    if all(INHERITED in provenance for provenance in provenances):
-        return list(provenances)
-    return [{k: v for k, v in each.items() if k != INHERITED} for each in provenances]
 
 
 def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 from ck import CkError, as_text
 
 FORMAT = 1
+INHERITED = "inherited"
 FILES_CHANGED = "the program's files changed while it was being measured"
 
 _TIME = re.compile(r"(^|_)time(_|$)|(^|_)(?<!per_)(seconds|sec|s|ms|us|ns)$", re.IGNORECASE)
@@ -123,3 +124,10 @@ def varying(points: list[Point]) -> list[str]:
     """The names of the choices in which points differ."""
     names = dict.fromkeys(name for point in points for name in point.params)
     return [n for n in names if any(p.params.get(n) != points[0].params.get(n) for p in points)]
+
+
+def comparable(*provenances: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """Without what was inherited, unless all of them say: that is unknown, not different."""
+    if all(INHERITED in provenance for provenance in provenances):
+        return list(provenances)
+    return [{k: v for k, v in each.items() if k != INHERITED} for each in provenances]

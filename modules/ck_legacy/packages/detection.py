@@ -20,7 +20,6 @@ from ck_legacy.packages.problems import unsupported_keys
 from ck_legacy.packages.shell import bash
 from ck_legacy.packages.softs import LAST_CHOICE, Soft, file_name, toolchain_of
 from ck_package import (
-    PROBE_TIMEOUT_S,
     Dependencies,
     Detector,
     Env,
@@ -193,10 +192,10 @@ def _output_of(command: str, variables: dict[str, str]) -> str:
         text = f"cd {shlex.quote(folder)}\n{command.replace('$#filename#$', 'version.txt')}"
         variables = {**variables, "LC_ALL": "C"}
         outcome, output = capture(
-            [bash(), "-c", text], timeout_s=PROBE_TIMEOUT_S, variables=variables
+            [bash(), "-c", text], timeout_s=Detector.timeout_s, variables=variables
         )
         if outcome.timed_out:
-            raise CkError(f"gave no version within {PROBE_TIMEOUT_S} s")
+            raise CkError(f"gave no version within {Detector.timeout_s} s")
         if outcome.status in _NOT_STARTED:
             raise CkError("it does not run")
         written = Path(folder, "version.txt")

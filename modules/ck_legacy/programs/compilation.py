@@ -16,18 +16,15 @@ from ck_legacy.programs.keys import compiler_variable, unsupported_in_build
 from ck_legacy.programs.program import BUILD_OPTIONS, REQUEST
 from ck_legacy.programs.staging import WORK, Stage, own_files, siblings
 from ck_package import (
-    LINK_DEPFILE,
     PLACEHOLDER,
     Inputs,
     Placeholders,
     Step,
     Tracer,
-    build_variables,
-    checking_steps,
+    compile_step,
     digest,
     file_digest,
     link_step,
-    with_depfile,
 )
 from ck_program import BUILD_RECORD, Compilation
 
@@ -83,7 +80,7 @@ class Ck2Compilation(Compilation):
         stage = Stage(self.folder)
         stage.add_program(self.program.entry.path, self._recipe_text)
         flags = self._current_flags()
-        variables = build_variables(self.deps.every, self.toolchain.host, self.target)
+        variables = self.deps.build_variables(self.toolchain.host, self.target)
         variables |= {**flags.fill.variables, **_exported(flags)}
         tracer = Tracer(self.toolchain, self.work, variables, [self.folder])
         words = [*flags.before, *flags.linker, *flags.libraries]
@@ -99,21 +96,17 @@ class Ck2Compilation(Compilation):
     def _steps(self) -> list[Step]:
         flags = self._current_flags()
         steps = self._shell_steps(flags) if self.is_scripted else self._toolchain_steps(flags)
-        checks = checking_steps(self.toolchain, self.binary, self.deps.linked)
+        checks = self.deps.checking_steps(self.binary)
         return [*steps, *(checks if self._makes_binary else ())]
 
     def _toolchain_steps(self, flags: Flags) -> Iterator[Step]:
-        toolchain, words, commands = self.toolchain, [*flags.before, *flags.user], []
-        for source, output in self._objects.items():
-            first = lenience(toolchain) if source.suffix == ".c" else []
-            commands.append(
-                toolchain.compile(source, output, with_depfile([*first, *words], source, output))
-            )
-        yield Step("compile", commands)
-        linking = [*flags.linker, *flags.libraries]
-        yield link_step(
-            toolchain.link_program, self._objects, self.binary, linking, self.folder / LINK_DEPFILE
+        toolchain, words = self.toolchain, [*flags.before, *flags.user]
+        lenient = [*lenience(toolchain), *words]
+        yield compile_step(
+            toolchain, self._objects, lambda s: lenient if s.suffix == ".c" else words
         )
+        linking = [*flags.linker, *flags.libraries]
+        yield link_step(toolchain.link_program, self._objects, self.binary, linking)
 
     def _shell_steps(self, flags: Flags) -> Iterator[Step]:
         """The flags are gcc's, so a command for another language gets only the user's."""

@@ -12,7 +12,6 @@ from typing import Any
 
 from ck import Cid, CkError, Context, as_flag, as_list, read_document
 from ck_legacy.programs.keys import compiler_variable, passed_over
-from ck_package import C_COMPILER, TOOLKIT_TAG
 from ck_program import Program, RunOptions, builds_folder, folder_of
 
 BUILD_OPTIONS = ("speed", "flags", "lflags", "static")
@@ -76,7 +75,7 @@ class Ck2Program(Program):
         if compiler in ("CK_CC", "CK_CXX") or tags & _C_LANGUAGES:
             return deps
         # The libraries of a CUDA, Fortran or Java program are still built with a C compiler.
-        return {"cc": C_COMPILER, **deps}
+        return {"cc": {"tags": "compiler,lang-c"}, **deps}
 
     def run_deps(self, command: Mapping[str, Any]) -> dict[str, Any]:
         """CK 2's scripts ask for their interpreter in ``compile_deps``."""
@@ -104,7 +103,7 @@ def _with_our_toolkit(request: dict[str, Any]) -> dict[str, Any]:
     tags = as_list(request["tags"])
     if "compiler" not in tags or not {"cuda", "lang-c-cuda"} & set(tags):
         return request
-    return {**request, "tags": ["compiler", TOOLKIT_TAG], "force_target_as_host": True}
+    return {**request, "tags": ["compiler", "lang-cuda"], "force_target_as_host": True}
 
 
 def _updated(request: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:

@@ -188,7 +188,10 @@ def _staged(call: Ck2Invocation) -> Stage:
 def _copy_products(call: Ck2Invocation, build: Ck2Compilation) -> None:
     """For a command that finds ``./a.out``, or Java's classes, in its working folder."""
     shutil.copytree(
-        build.work, call.work, ignore=shutil.ignore_patterns("*.o", "*.o.d"), dirs_exist_ok=True
+        build.work,
+        call.work,
+        ignore=shutil.ignore_patterns("*.o", "*.o.d", "*-link.d"),
+        dirs_exist_ok=True,
     )
     if call.machine.emulated:
         (call.work / build.binary.name).unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -20,10 +20,12 @@ from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.recipe import Recipe
 from ck_package.sources.source import moving_commits
 from ck_package.steps import Step
+from ck_package.toolchains import cross
 from ck_package.toolchains.toolchain import Toolchain, with_compiler_variables
 from ck_platform import Target
 
-CAPABILITIES = "cuda_compute_capabilities"
+# Every identity has held this, and without it all that is installed would be built again.
+_ALWAYS_HASHED: dict[str, object] = {"cuda_compute_capabilities": []}
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,7 @@ class Dependencies:
     included: list[Env]
     linked: list[Env]
     toolchain: Toolchain | None
-    capabilities: tuple[str, ...] = ()
-    """The GPU architectures to build for, if there is a CUDA toolkit."""
+    language_values: Mapping[str, object] = field(default_factory=dict)
 
     def require_toolchain(self, owner: object) -> Toolchain:
         if self.toolchain is None:
@@ -56,14 +57,25 @@ class Dependencies:
     @property
     def values(self) -> dict[str, object]:
         """The placeholders that they give."""
-        values: dict[str, object] = (
-            {CAPABILITIES: ",".join(self.capabilities)} if self.capabilities else {}
-        )
+        values = dict(self.language_values)
         for name, env in self.direct.items():
             values[f"deps.{name}"] = env.path
             values[f"deps.{name}.version"] = env.version
             values[f"deps.{name}.series"] = ".".join(env.version.split(".")[:2])
         return values
+
+    @property
+    def shared_libraries(self) -> list[Path]:
+        """The shared libraries that the linked packages installed."""
+        return cross.shared_libraries(self.linked)
+
+    def build_variables(self, host: Target, target: Target) -> dict[str, str]:
+        """The environment in which to build with them."""
+        return cross.build_variables(self.every, host, target)
+
+    def checking_steps(self, binary: Path) -> list[Step]:
+        """After a cross-build, the step that checks that a program will load on its target."""
+        return cross.checking_steps(self.toolchain, binary, self.linked)
 
 
 class Builder(ABC):
@@ -119,7 +131,7 @@ class Build:
     def uid(self) -> str:
         """Its identity. A change to a file that it read outside the recipe gives it another."""
         recipe, toolchain = self.recipe, self.deps.toolchain
-        values = {**recipe.placeholders.values, CAPABILITIES: self.deps.capabilities}
+        values = {**recipe.placeholders.values, **_ALWAYS_HASHED, **self.deps.language_values}
         options = [recipe.variations, values, recipe.placeholders.variables]
         tools = [toolchain.identity if toolchain else None, self.builder.identity()]
         parts = [recipe.entry.uid, recipe.stamp, options, self.target.key, self.deps.uids, tools]

@@ -14,8 +14,8 @@ from ck_package.builders.builder import Build, Builder
 from ck_package.builders.shims import tool_commands
 from ck_package.envs.exports import libraries_of
 from ck_package.steps import Step, processor_count
-from ck_package.toolchains.cross import build_variables, cmake_isolation
-from ck_package.toolchains.tracing import LINK_DEPFILE, link_step, with_depfile
+from ck_package.toolchains.cross import cmake_isolation
+from ck_package.toolchains.tracing import compile_step, link_step
 
 
 class CopyBuilder(Builder):
@@ -57,12 +57,10 @@ class CcBuilder(Builder):
             *build.env.link_flags,
             "-lm",
         ]
-        compiles = [toolchain.compile(s, o, with_depfile(flags, s, o)) for s, o in objects.items()]
-        depfile = build.work / f"{name}-{LINK_DEPFILE}"
         return [
-            Step("compile", compiles),
+            compile_step(toolchain, objects, lambda _: flags),
             Step("archive", [toolchain.archive(objects.values(), Path(f"{stem}.a"))]),
-            link_step(toolchain.link_library, objects, Path(f"{stem}.so"), linked, depfile),
+            link_step(toolchain.link_library, objects, Path(f"{stem}.so"), linked),
         ]
 
 
@@ -117,7 +115,7 @@ def _tool(build: Build, name: str) -> str:
     for env in build.deps.every:
         if Path(env.full_path).name == name:
             return env.full_path
-    variables = build_variables(build.deps.every, build.host, build.target)
+    variables = build.deps.build_variables(build.host, build.target)
     if found := shutil.which(name, path=variables.get("PATH")):
         return found
     raise CkError(f"{build.recipe.entry} needs {name}, which is not on PATH", hint="install it")

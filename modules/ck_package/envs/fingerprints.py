@@ -41,11 +41,6 @@ def is_current(recorded: Fingerprints) -> bool:
     )
 
 
-def changed_since(start_ns: int, files: Iterable[Path]) -> list[Path]:
-    """The files that were written after a time, and so perhaps after a compiler had read them."""
-    return [file for file in files if start_ns < file.stat().st_ctime_ns <= time.time_ns()]
-
-
 def read_record(file: Path) -> dict[str, Any]:
     """What a finished build says of itself, or nothing if it is not finished."""
     with contextlib.suppress(OSError, ValueError):

@@ -10,7 +10,9 @@ from pathlib import Path
 from ck import Cid, CkError, Context, Draft, TagQuery, locked, remove_tree
 from ck_package.envs.distributions import is_of_another_python
 from ck_package.envs.env import Env, shell_script, with_dependencies
+from ck_package.envs.fingerprints import is_current, read_record
 from ck_package.recipes.hashing import digest
+from ck_package.recipes.recipe import recipe_stamp
 
 FINISHED = "ck-install.json"
 _OWNER = ".ck-home"
@@ -86,6 +88,45 @@ class Registry:
             if env.package_uid and env.path.name.endswith(env.uid):
                 (env.path / FINISHED).unlink(missing_ok=True)
                 remove_tree(env.path)
+
+    def remove_folder(self, folder: Path, identity: str, dry_run: bool = False) -> None:
+        """Delete a build or a run, or raise ``InUse``."""
+        with self.removing(identity, str(folder)):
+            if not dry_run:
+                for record in folder.glob("ck-*.json"):  # first, so that it never looks whole
+                    record.unlink()
+                remove_tree(folder)
+
+    def current_envs(self) -> set[str]:
+        """The envs that a plan could still choose: intact, and built from today's files."""
+        current: set[str] = set()
+        for env in with_dependencies(self.envs.values(), self.envs):
+            is_fresh = is_intact(env) and is_current(
+                read_record(env.path / FINISHED).get("read", {})
+            )
+            if is_fresh and current.issuperset(env.deps.values()) and self._has_recipe(env):
+                current.add(env.uid)
+        return current
+
+    def unused_envs(self, used: Iterable[str]) -> list[Env]:
+        """Those that nobody asked for and that ``used`` do not need, each before its own needs."""
+        roots = [self.envs[uid] for uid in used]
+        for env in self.envs.values():
+            if not env.origin or (env.origin.requested_at if env.package_uid else is_intact(env)):
+                roots.append(env)
+        needed = {env.uid for env in with_dependencies(roots, self.envs)}
+        return [e for e in with_dependencies(self.envs.values(), self.envs) if e.uid not in needed][
+            ::-1
+        ]
+
+    def _has_recipe(self, env: Env) -> bool:
+        if not (env.package_uid and env.origin):
+            return True
+        for package in self.context.store.entries(Cid(module="package", entry=env.package_uid)):
+            with contextlib.suppress(CkError):  # a meta that is broken for now condemns nothing
+                return recipe_stamp(package) == env.origin.stamp
+            return True
+        return bool(env.origin.requested_at)
 
     def claim(self, folder: Path) -> None:
         """Make an empty folder that is marked as this home's, and so may be swept later."""

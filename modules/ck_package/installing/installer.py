@@ -11,13 +11,13 @@ from pathlib import Path
 from ck import CkError, dump_json, remove_tree, write_atomically
 from ck_package.builders.builder import Build
 from ck_package.builders.shims import install_shims
-from ck_package.envs.fingerprints import Fingerprints, changed_since, fingerprints, read_record
+from ck_package.envs.fingerprints import Fingerprints, read_record
 from ck_package.envs.registry import FINISHED
 from ck_package.recipes.hashing import copy_payload
 from ck_package.recipes.recipe import recipe_stamp
 from ck_package.sources.source import read_sources
 from ck_package.steps import Step, StepRunner, processor_count
-from ck_package.toolchains.cross import build_variables, checking_steps
+from ck_package.toolchains.cross import checking_steps
 from ck_package.toolchains.tracing import Tracer, split_loosely
 
 LOG = "ck-build.log"
@@ -102,13 +102,13 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> Fingerpr
         words += split_loosely(value)
     with tracer.everything(words) as (variables, inputs):
         replace(runner, variables={**runner.variables, **variables}).run(steps)
-    read = fingerprints(inputs.watched)
-    # Which version of these was compiled is unknown, so the next command builds again.
-    return read | {str(file): ("unknown", "") for file in changed_since(started_ns, inputs.own)}
+    # Which version of an edited file was compiled is unknown, so the next command builds again.
+    edited = {str(file): ("unknown", "") for file in inputs.edited_since(started_ns)}
+    return {**inputs.fingerprints(), **edited}
 
 
 def _variables(build: Build) -> dict[str, str]:
-    variables = build_variables(build.deps.every, build.host, build.target)
+    variables = build.deps.build_variables(build.host, build.target)
     if build.deps.toolchain:
         variables |= build.toolchain.variables()
         install_shims(build.toolchain, build.work, variables)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from ck import CkError, Reporter
 from ck_package.builders.builder import Build
 from ck_package.envs.env import Env
 from ck_package.envs.registry import Registry
+from ck_package.recipes.hashing import payload
 from ck_package.recipes.recipe import Recipe
+from ck_package.sources.source import CARRIED_DOWNLOADS, read_sources
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,22 @@ class Plan:
                 if env.uid in self.builds and not self.registry.usable(env.uid):
                     require_acceptance(self.registry.context.reporter, self.builds[env.uid].recipe)
             yield [env for env in self.envs if self._provide(env)]
+
+    def downloads(self) -> list[dict[str, Path]]:
+        """Fetch all that its builds would. Gives each one's files by their place in a repo."""
+        fetched = []
+        for build in (self.builds[env.uid] for env in self.envs if env.uid in self.builds):
+            fetched += [
+                source.fetch(self.registry.context) for source in read_sources(build.recipe)
+            ]
+            fetched += build.builder.fetch(build)
+        return [
+            {
+                f"{CARRIED_DOWNLOADS}/{file.relative_to(path.parent)}": file
+                for file in (payload(path) if path.is_dir() else [path])
+            }
+            for path in fetched
+        ]
 
     def _provide(self, env: Env) -> bool:
         if made := self.registry.usable(env.uid):

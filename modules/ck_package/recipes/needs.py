@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ck import Context, TagQuery, as_flag, as_list, as_text
+from ck import Context, TagQuery, as_flag, as_list
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.versions import VersionRange
-from ck_package.toolchains.cuda import TOOLKIT_TAG
 from ck_platform import Target
 
 C_COMPILER = {"tags": "compiler,lang-c"}
@@ -71,7 +70,7 @@ def read_needs(
         if not dep.get("skip")
         and host.has_any_tag(dep.get("only_for_host_os_tags"))
         and target.has_any_tag(dep.get("only_for_target_os_tags"))
-        and is_selected(dep.get("when", {}), placeholders)
+        and placeholders.meet(dep.get("when", {}))
     ]
     return sorted(needs, key=lambda need: not need.is_compiler)
 
@@ -91,13 +90,8 @@ def _read(
 
 def with_compiler(deps: Mapping[str, Any]) -> dict[str, Any]:
     """``deps`` with a request for any C compiler, unless they ask for a compiler already."""
-    wanted = [as_list(dep["tags"]) for dep in deps.values() if "when" not in dep]
-    asks = any("compiler" in tags and TOOLKIT_TAG not in tags for tags in wanted)
-    return dict(deps) if asks else {"compiler": C_COMPILER, **deps}
-
-
-def is_selected(conditions: Mapping[str, object], placeholders: Placeholders) -> bool:
-    return all(
-        as_text(placeholders.value(name)) in as_list(allowed)
-        for name, allowed in conditions.items()
-    )
+    for tags in (set(as_list(dep["tags"])) for dep in deps.values() if "when" not in dep):
+        languages = {tag for tag in tags if tag.startswith("lang-")}
+        if "compiler" in tags and (not languages or languages & {"lang-c", "lang-cpp"}):
+            return dict(deps)
+    return {"compiler": C_COMPILER, **deps}

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from ck import CkError, as_text, did_you_mean
+from ck import CkError, as_list, as_text, did_you_mean
 
 PLACEHOLDER = re.compile(r"\$#(?P<name>[^#\n]+)#\$|\$<<(?P<variable>\w+)>>\$")
 
@@ -57,6 +57,10 @@ class Placeholders:
     def mapping(self, templates: Mapping[str, object] | None) -> dict[str, str]:
         items = (templates or {}).items()
         return {key: self.fill(value) for key, value in items if self._is_set(value)}
+
+    def meet(self, conditions: Mapping[str, object]) -> bool:
+        """Whether each parameter that a ``when`` names has one of the values that it lists."""
+        return all(as_text(self.value(name)) in as_list(v) for name, v in conditions.items())
 
     def _is_set(self, template: object) -> bool:
         names = (match["name"] for match in PLACEHOLDER.finditer(as_text(template)))

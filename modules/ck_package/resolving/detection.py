@@ -26,7 +26,6 @@ from ck_package.recipes.placeholders import Placeholders, split_flags
 from ck_package.toolchains.toolchain import with_compiler_variables
 from ck_platform import Target, capture
 
-PROBE_TIMEOUT_S = 5
 _READ_BYTES = 2**20
 
 
@@ -47,6 +46,8 @@ class _Command(NamedTuple):
 
 class Detector:
     """Detects one soft. ``rejections`` says why each file that was tried did not count."""
+
+    timeout_s = 5
 
     def __init__(self, context: Context, soft: Entry, host: Target) -> None:
         self.context = context
@@ -207,9 +208,9 @@ def unshadowed(softs: Iterable[Entry]) -> list[Entry]:
 
 def _ask(tool: Path, arguments: Iterable[object]) -> str:
     argv, variables = [str(tool), *map(str, arguments)], {**os.environ, "LC_ALL": "C"}
-    outcome, text = capture(argv, timeout_s=PROBE_TIMEOUT_S, variables=variables)
+    outcome, text = capture(argv, timeout_s=Detector.timeout_s, variables=variables)
     if outcome.timed_out:
-        raise CkError(f"gave no version within {PROBE_TIMEOUT_S} s")
+        raise CkError(f"gave no version within {Detector.timeout_s} s")
     return text
 
 

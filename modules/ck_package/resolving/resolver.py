@@ -15,8 +15,7 @@ from ck_package.recipes.needs import Need, read_needs, with_compiler
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.recipe import Recipe
 from ck_package.resolving.candidates import Candidate, Candidates
-from ck_package.toolchains.cuda import with_cuda
-from ck_package.toolchains.toolchain import Toolchain, toolchain_for
+from ck_package.toolchains.toolchain import Language, Toolchain, toolchain_for
 from ck_platform import Target, host_target
 
 Chain = tuple[str, ...]
@@ -99,7 +98,7 @@ class Resolver:
             linked=libraries_under(uid for uid, linked in libraries.items() if linked),
             toolchain=scope.toolchain if compiles else None,
         )
-        return with_cuda(resolved, placeholders, self._detected, self.context.home.cache)
+        return self._with_languages(resolved, placeholders) if direct else resolved
 
     def install(self, recipe: Recipe, scope: Scope, chain: Chain = ()) -> Env:
         """Plan a package and all that it needs, and return the env that it is or will be."""
@@ -150,6 +149,23 @@ class Resolver:
         reasons = "".join("\n  - " + note.replace("\n", "\n    ") for note in _briefly(notes))
         message = f"{' -> '.join(chain)} needs {need}, which nothing provides:{reasons}"
         raise Unsuitable(message, hint=need.hint or next(filter(None, hints), ""))
+
+    def _with_languages(self, deps: Dependencies, own: Placeholders) -> Dependencies:
+        """``deps`` with a compiler for each further language that they or the parameters name."""
+        plugins, cache = self.context.plugins, self.context.home.cache
+        tagged = {tag: env for env in reversed(deps.direct.values()) for tag in env.tags}
+        named = {f"lang-{name.partition('_')[0]}" for name, value in own.values.items() if value}
+        wanted = {tag for tag in (*tagged, *named) if tag.startswith("lang-")}
+        recipe, languages = replace(own, variables=deps.variables), []
+        for name in sorted(wanted.intersection(plugins.names("ck_toolchains"))):
+            kind: type[Language] = plugins.find("ck_toolchains", name, "language")
+            if found := kind.fitted(
+                tagged.get(name), deps.toolchain, recipe, self._detected, cache
+            ):
+                languages.append(found)
+        toolchain = deps.toolchain and replace(deps.toolchain, languages=tuple(languages))
+        values = {name: value for each in languages for name, value in each.values.items()}
+        return replace(deps, toolchain=toolchain, language_values=values)
 
     def _detected(self, tags: str) -> Iterator[Env]:
         """The tools of this machine that have ``tags``, best first."""

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from ck import CkError, write_atomically
-from ck_package.builders.builder import CAPABILITIES, Dependencies
 from ck_package.envs.env import Env
 from ck_package.envs.registry import file_stamp
 from ck_package.recipes.hashing import digest
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.versions import VersionRange
 from ck_package.toolchains.cuda_architectures import choose_capabilities
+from ck_package.toolchains.toolchain import Language, Toolchain
 from ck_platform import capture
 
-TOOLKIT_TAG = "lang-cuda"
-
+_CAPABILITIES = "cuda_compute_capabilities"
 _TRIAL = "#include <cmath>\n__global__ void trial(float *x) { *x = std::sqrt(*x); }\n"
 _TRIAL_TIMEOUT_S = 120
 _OWN_FLAGS = ("-MD", "-I", "-D", "-U", "-O0", "-O1", "-O2", "-O3", "-std=c++")
@@ -29,14 +28,49 @@ _INHERITED = "CK_CUDA_COMPUTE_CAPABILITIES"
 
 
 @dataclass(frozen=True)
-class Nvcc:
+class Cuda(Language):
+    """nvcc. A build with no C compiler of its own has no ``host_compiler``."""
+
+    name = "lang-cuda"
+    suffixes = (".cu",)
+
     toolkit: Env
     host_compiler: Path
     capabilities: tuple[str, ...]
 
+    @classmethod
+    def fitted(
+        cls,
+        compiler: Env | None,
+        toolchain: Toolchain | None,
+        recipe: Placeholders,
+        detect: Callable[[str], Iterable[Env]],
+        cache: Path,
+    ) -> Cuda | None:
+        """Choose and check the GPU architectures and nvcc's host compiler."""
+        asked = recipe.values.get(_CAPABILITIES)
+        if compiler is None:
+            if asked:
+                raise CkError(
+                    f"{recipe.owner}: --{_CAPABILITIES} needs a CUDA build, as with --tags=cuda"
+                )
+            return None
+        asked = asked or recipe.variables.get(_INHERITED)
+        capabilities = choose_capabilities(compiler, asked, lambda: detect(f"compiler,{cls.name}"))
+        if toolchain is None:
+            return cls(compiler, Path(), capabilities)
+        if toolchain.is_cross or toolchain.target.libc:
+            raise CkError(f"{recipe.owner}: CUDA code cannot be built for {toolchain.target.key}")
+        compilers = chain([toolchain.compiler], detect("compiler,lang-cpp"))
+        return cls(compiler, _choose_host_compiler(compiler, compilers, cache), capabilities)
+
     @property
     def identity(self) -> list[str]:
         return [self.toolkit.uid, file_stamp(self.host_compiler), *self.capabilities]
+
+    @property
+    def values(self) -> dict[str, object]:
+        return {_CAPABILITIES: ",".join(self.capabilities)}
 
     def compile(self, source: Path, output: Path, flags: Sequence[str]) -> list[str]:
         numbers = [capability.replace(".", "") for capability in self.capabilities]
@@ -54,7 +88,7 @@ class Nvcc:
         return [f"-L{root / 'lib64'}", f"-L{root / 'lib'}", *(f"-l{name}" for name in libraries)]
 
 
-def choose_host_compiler(toolkit: Env, compilers: Iterable[Env], cache: Path) -> Path:
+def _choose_host_compiler(toolkit: Env, compilers: Iterable[Env], cache: Path) -> Path:
     """The C++ driver of the first of ``compilers`` that this nvcc accepts, found by trying.
 
     Each toolkit refuses compilers newer than itself, and overriding that brings stranger errors.
@@ -106,29 +140,3 @@ def _translated(flags: Sequence[str]) -> Iterator[str]:
             yield flag
         elif not flag.startswith(("-std=", "-Wl,")):
             yield "-Xcompiler=" + flag.replace(",", "\\,")
-
-
-def with_cuda(
-    deps: Dependencies,
-    placeholders: Placeholders,
-    detected: Callable[[str], Iterable[Env]],
-    cache: Path,
-) -> Dependencies:
-    """``deps`` with the GPU architectures and nvcc's host compiler chosen and checked."""
-    asked = placeholders.values.get(CAPABILITIES)
-    toolkit = next((env for env in deps.direct.values() if TOOLKIT_TAG in env.tags), None)
-    if toolkit is None:
-        if asked:
-            raise CkError(
-                f"{placeholders.owner}: --{CAPABILITIES} needs a CUDA build, as with --tags=cuda"
-            )
-        return deps
-    asked = asked or deps.variables.get(_INHERITED)
-    capabilities = choose_capabilities(toolkit, asked, lambda: detected(f"compiler,{TOOLKIT_TAG}"))
-    if (toolchain := deps.toolchain) is None:
-        return replace(deps, capabilities=capabilities)
-    if toolchain.is_cross or toolchain.target.libc:
-        raise CkError(f"{placeholders.owner}: CUDA code cannot be built for {toolchain.target.key}")
-    compilers = chain([toolchain.compiler], detected("compiler,lang-cpp"))
-    nvcc = Nvcc(toolkit, choose_host_compiler(toolkit, compilers, cache), capabilities)
-    return replace(deps, capabilities=capabilities, toolchain=replace(toolchain, nvcc=nvcc))

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 from ck import CkError, Context
 from ck_package.envs.env import Env
+from ck_package.recipes.placeholders import Placeholders
 from ck_package.steps import Step
-from ck_package.toolchains.cuda import Nvcc
 from ck_package.toolchains.variables import flag_variables, tool_variables
 from ck_platform import Target
 
@@ -24,6 +25,47 @@ _DRIVER_VARIABLES = (
     *("GCC_EXEC_PREFIX", "COMPILER_PATH", "LD_RUN_PATH", "CCC_OVERRIDE_OPTIONS"),
     *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
 )
+
+
+class Language(ABC):
+    """A compiler of one more language, whose objects the C compiler links.
+
+    It joins a build that depends on an env tagged with its ``name``, such as ``lang-cuda``, or
+    that sets one of its parameters, whose names then start ``cuda_``.
+    """
+
+    name: ClassVar[str]
+    suffixes: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    @abstractmethod
+    def fitted(
+        cls,
+        compiler: Env | None,
+        toolchain: Toolchain | None,
+        recipe: Placeholders,
+        detect: Callable[[str], Iterable[Env]],
+        cache: Path,
+    ) -> Language | None:
+        """``compiler`` made to suit a build. ``detect`` finds this machine's tools by tags."""
+
+    @property
+    @abstractmethod
+    def identity(self) -> list[str]:
+        """Whatever can change the code that it makes."""
+
+    @property
+    def values(self) -> dict[str, object]:
+        """The placeholders that it gives the recipe."""
+        return {}
+
+    @abstractmethod
+    def compile(self, source: Path, output: Path, flags: Sequence[str]) -> list[str]:
+        """The command that compiles a file, given the C compiler's flags."""
+
+    @abstractmethod
+    def link_flags(self) -> list[str]:
+        """The flags that link its runtime."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +83,7 @@ class Toolchain:
     target: Target
     work: Path = Path()
     """The scratch folder of the package that is being built, for ``preparation`` to use."""
-    nvcc: Nvcc | None = None
-    """Compiles ``.cu`` files, if a CUDA toolkit is among the dependencies."""
+    languages: tuple[Language, ...] = ()
 
     @property
     def is_cross(self) -> bool:
@@ -63,9 +104,9 @@ class Toolchain:
     @property
     def identity(self) -> list[str]:
         seen = () if self.is_cross else SEARCH_VARIABLES
-        cuda = self.nvcc.identity if self.nvcc else ()
+        others = [part for language in self.languages for part in language.identity]
         driver = [f"{name}={os.environ[name]}" for name in _DRIVER_VARIABLES if name in os.environ]
-        return [self.compiler.uid, *(os.environ.get(name, "") for name in seen), *cuda, *driver]
+        return [self.compiler.uid, *(os.environ.get(name, "") for name in seen), *others, *driver]
 
     def preparation(self) -> list[Step]:
         """Steps that come before a package's own."""
@@ -94,8 +135,11 @@ class Toolchain:
         return [str(beside) if beside.exists() else shutil.which(name) or name]
 
     def compile(self, source: Path, output: Path, flags: Sequence[str]) -> list[str]:
-        if source.suffix == ".cu":
-            return self._require_nvcc(source).compile(source, output, flags)
+        for language in self._languages_of([source]):
+            return language.compile(source, output, flags)
+        if source.suffix == ".cu":  # gcc would take it for a linker's input, and say little
+            hint = 'depend on {"tags": "compiler,lang-cuda", "force_target_as_host": true}'
+            raise CkError(f"{source.name} needs a CUDA toolkit", hint=hint)
         return [*self._driver([source]), *flags, "-c", str(source), "-o", str(output)]
 
     def archive(self, objects: Iterable[Path], output: Path) -> list[str]:
@@ -107,8 +151,10 @@ class Toolchain:
         return self.link_program(objects, output, ["-shared", *soname, *flags])
 
     def link_program(self, objects: dict[Path, Path], output: Path, flags: list[str]) -> list[str]:
-        for source in [source for source in objects if source.suffix == ".cu"][:1]:
-            flags = [*flags, *self._require_nvcc(source).link_flags()]
+        flags = [
+            *flags,
+            *(f for language in self._languages_of(objects) for f in language.link_flags()),
+        ]
         return [*self._driver(objects), *map(str, objects.values()), "-o", str(output), *flags]
 
     def include_flags(self, deps: Iterable[Env]) -> list[str]:
@@ -148,11 +194,9 @@ class Toolchain:
         launcher, flags = (self.compiler.customize.get(key, ()) for key in ("launcher", "flags"))
         return [*launcher, driver, *(f for f in flags if not (is_cxx and f.startswith("-std=")))]
 
-    def _require_nvcc(self, source: Path) -> Nvcc:
-        if self.nvcc is None:
-            hint = 'depend on {"tags": "compiler,lang-cuda", "force_target_as_host": true}'
-            raise CkError(f"{source.name} needs a CUDA toolkit", hint=hint)
-        return self.nvcc
+    def _languages_of(self, sources: Iterable[Path]) -> list[Language]:
+        suffixes = {source.suffix for source in sources}
+        return [language for language in self.languages if suffixes.intersection(language.suffixes)]
 
     def _driver(self, sources: Iterable[Path]) -> list[str]:
         return self.cxx() if any(path.suffix in _CXX_SUFFIXES for path in sources) else self.cc()

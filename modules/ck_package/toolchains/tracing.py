@@ -7,19 +7,20 @@ import os
 import re
 import shlex
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ck import CkError
-from ck_package.envs.fingerprints import LISTED_SUFFIXES
+from ck_package.envs.fingerprints import LISTED_SUFFIXES, Fingerprints, fingerprints
+from ck_package.recipes.hashing import payload
 from ck_package.steps import Step
 from ck_package.toolchains.toolchain import Toolchain
 from ck_platform import capture
 
-LINK_DEPFILE = "link.d"
-"""How the name of a linker's dependency file ends, in CMake's builds too."""
-
+_LINK_DEPFILE = "link.d"  # how the name ends, in CMake's builds too
+_C_SUFFIXES = (".c", ".s", ".S")
 _HEADER_FLAGS = ("-I", "-iquote", "-isystem", "-idirafter")
 _HEADER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 # No dependency file lists what these name.
@@ -43,6 +44,13 @@ class Inputs:
     def __or__(self, other: Inputs) -> Inputs:
         return Inputs(self.own | other.own, self.watched | other.watched)
 
+    def fingerprints(self) -> Fingerprints:
+        return fingerprints(self.watched)
+
+    def edited_since(self, start_ns: int) -> set[Path]:
+        """The own files that were written after a time, and so perhaps after they were read."""
+        return {file for file in self.own if start_ns < file.stat().st_ctime_ns <= time.time_ns()}
+
 
 @dataclass
 class Tracer:
@@ -54,7 +62,29 @@ class Tracer:
     outputs: Sequence[Path]
     _searched: dict[tuple[str, ...], list[Path]] = field(default_factory=dict)
 
-    def compiled(self, flags: Sequence[str], headers: Iterable[Path], suffix: str = ".c") -> Inputs:
+    def compiled(self, flags: Sequence[str], source: Path, output: Path) -> Inputs:
+        """The inputs of one source of a ``compile_step``."""
+        reported = _read_depfile(_depfile_of(output))
+        found = self._with_headers(flags, [source, *reported], source.suffix)
+        # No compiler reports the files that assembly code includes.
+        if not reported or any(b".incbin" in file.read_bytes() for file in found.own):
+            found |= self._with_headers(flags, payload(self.folder), source.suffix)
+        return found
+
+    def linked(self, flags: Sequence[str], objects: dict[Path, Path], output: Path) -> Inputs:
+        """The inputs of a ``link_step``."""
+        return self._with_libraries(flags, _read_link_depfile(_link_depfile_of(objects, output)))
+
+    def preprocessed(self, flags: Sequence[str], sources: Sequence[Path]) -> set[Path]:
+        """Sources and the headers that they reach, less the system's and any that are missing."""
+        assert self.toolchain
+        files = [
+            w for s in sources for w in ("-x", "c" if s.suffix in _C_SUFFIXES else "c++", str(s))
+        ]
+        rules = self._ask([*self.toolchain.cc(), *flags, "-MM", "-MG", *files])
+        return self._existing([*sources, *prerequisites(rules)])
+
+    def _with_headers(self, flags: Sequence[str], headers: Iterable[Path], suffix: str) -> Inputs:
         """The inputs of compiling with ``flags``, given the files that the compiler reported."""
         words, named = self._expanded(flags)
         given = self._folders(words, _HEADER_FLAGS, _HEADER_VARIABLES)
@@ -71,7 +101,7 @@ class Tracer:
         rivals = {rival for folder in searched for rival in _reachable(folder, places)}
         return self._inputs(own | named, files | searched | rivals)
 
-    def linked(self, flags: Sequence[str], reported: Iterable[Path]) -> Inputs:
+    def _with_libraries(self, flags: Sequence[str], reported: Iterable[Path]) -> Inputs:
         """The inputs of linking with ``flags``, given the files that the linker reported."""
         words, named = self._expanded(flags)
         files = self._existing(reported)
@@ -99,19 +129,19 @@ class Tracer:
             if " " not in scratch:  # where gcc would take the name to end
                 variables["SUNPRO_DEPENDENCIES"] = str(by_gcc)
             yield variables, inputs
-            headers = [*read_depfile(by_gcc), *map(Path, _text(by_clang).splitlines())]
+            headers = [*_read_depfile(by_gcc), *map(Path, _text(by_clang).splitlines())]
         libraries, flags = [], list(flags)
         for file in self.outputs[0].rglob("*"):
-            if file.name.endswith(LINK_DEPFILE):
-                libraries += read_link_depfile(file)
+            if file.name.endswith(_LINK_DEPFILE):
+                libraries += _read_link_depfile(file)
             elif file.suffix == ".d":
-                headers += read_depfile(file)
+                headers += _read_depfile(file)
             elif file.name in ("link.txt", "flags.make"):  # CMake's commands
                 flags += split_loosely(_text(file))
             elif file.name == ".ninja_deps":  # ninja moves the dependency files into this
                 listing = self._ask(["ninja", "-C", str(file.parent), "-t", "deps"])
                 headers += map(Path, re.findall(r"(?m)^    (.+)", listing))
-        found = self.compiled(flags, headers, "") | self.linked(flags, libraries)
+        found = self._with_headers(flags, headers, "") | self._with_libraries(flags, libraries)
         inputs.own, inputs.watched = found.own, found.watched
 
     def _existing(self, names: Iterable[Path]) -> set[Path]:
@@ -153,12 +183,12 @@ class Tracer:
         """Where the compiler looks for headers, which it prints when it compiles verbosely."""
         if not self.toolchain:
             return []
-        suffix = ".c" if suffix in (".c", ".s", ".S") else ".cpp"
+        suffix = ".c" if suffix in _C_SUFFIXES else ".cpp"
         if (key := (suffix, *flags)) not in self._searched:
             with tempfile.TemporaryDirectory(prefix="ck-") as scratch:
                 (source := Path(scratch, f"empty{suffix}")).touch()
                 output = source.with_suffix(".o")
-                verbose = with_depfile([*flags, "-v"], source, output)
+                verbose = _with_depfile([*flags, "-v"], source, output)
                 text = self._ask(self.toolchain.compile(source, output, verbose))
             listed = text.partition("search starts here:")[2].partition("End of search list")[0]
             absent = re.findall(r'(?m)^ignoring nonexistent directory "(.+)"', text)
@@ -175,14 +205,22 @@ class Tracer:
         return ""
 
 
-def depfile_of(output: Path) -> Path:
+def _depfile_of(output: Path) -> Path:
     return output.with_name(f"{output.name}.d")
 
 
-def with_depfile(flags: Sequence[str], source: Path, output: Path) -> list[str]:
+def _with_depfile(flags: Sequence[str], source: Path, output: Path) -> list[str]:
     """Compiler flags that also list the headers read. ``-MMD`` would leave out the system's."""
-    asked = [] if source.suffix == ".s" else ["-MD", "-MF", str(depfile_of(output))]
+    asked = [] if source.suffix == ".s" else ["-MD", "-MF", str(_depfile_of(output))]
     return [*(flag for flag in flags if flag != "-MMD"), *asked]
+
+
+def compile_step(
+    toolchain: Toolchain, objects: dict[Path, Path], flags: Callable[[Path], Sequence[str]]
+) -> Step:
+    """Compile each source to its object, with its ``flags``, and list the headers that it reads."""
+    commands = [toolchain.compile(s, o, _with_depfile(flags(s), s, o)) for s, o in objects.items()]
+    return Step("compile", commands)
 
 
 def link_step(
@@ -190,29 +228,33 @@ def link_step(
     objects: dict[Path, Path],
     output: Path,
     flags: list[str],
-    depfile: Path | None,
+    lists_inputs: bool = True,
 ) -> Step:
-    """Link with a toolchain's ``link_program`` or ``link_library``, listing the inputs.
+    """Link with a toolchain's ``link_program`` or ``link_library``, and list the inputs.
 
     The linker's complaint tells if it is too old to list them (GNU ld before 2.35), or if a
     library needs the C++ runtime, which the C++ driver then supplies.
     """
 
     def retry(complaint: str) -> Step | None:
-        if depfile and "--dependency-file" in complaint:
-            return link_step(link, objects, output, flags, None)
+        if lists_inputs and "--dependency-file" in complaint:
+            return link_step(link, objects, output, flags, False)
         as_cxx = {
             s if s.suffix in (".cu", ".cpp") else Path(f"{s}.cpp"): o for s, o in objects.items()
         }
         if as_cxx != objects and _CXX_RUNTIME.search(complaint):
-            return link_step(link, as_cxx, output, flags, depfile)
+            return link_step(link, as_cxx, output, flags, lists_inputs)
         return None
 
-    listing = ["-Xlinker", f"--dependency-file={depfile}"] if depfile else []
+    listing = ["-Xlinker", f"--dependency-file={_link_depfile_of(objects, output)}"] * lists_inputs
     return Step("link", [link(objects, output, [*flags, *listing])], retry=retry)
 
 
-def read_depfile(file: Path) -> list[Path]:
+def _link_depfile_of(objects: dict[Path, Path], output: Path) -> Path:
+    return next(iter(objects.values())).with_name(f"{output.name}-{_LINK_DEPFILE}")
+
+
+def _read_depfile(file: Path) -> list[Path]:
     return prerequisites(_text(file))
 
 
@@ -223,7 +265,7 @@ def prerequisites(rules: str) -> list[Path]:
     return [Path(_unescaped(word)) for word in dict.fromkeys(words)]
 
 
-def read_link_depfile(file: Path) -> list[Path]:
+def _read_link_depfile(file: Path) -> list[Path]:
     """Linkers end it with a rule for each input, and only some of them escape the names."""
     names = re.findall(r"(?m)^(.+):$", _text(file))
     return [Path(spelling) for name in names for spelling in {name, _unescaped(name)}]

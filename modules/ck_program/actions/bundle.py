@@ -11,14 +11,12 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, Repo, action, pack
 from ck_package import (
-    CARRIED_DOWNLOADS,
     Plan,
     Resolver,
     Scope,
     declared_options,
     digest,
     payload,
-    read_sources,
 )
 from ck_platform import find_target
 from ck_program.building.compilation import plan_compilation
@@ -76,10 +74,8 @@ def bundle(
     for secret in [name for name in members if is_secret_file(Path(name))]:
         context.reporter.warn(f"leaving out {secret}, which may hold secrets")
         del members[secret]
-    downloads = list(_downloads(context, plan))
-    for download in downloads:
-        for path in payload(download) if download.is_dir() else [download]:
-            members[f"{CARRIED_DOWNLOADS}/{path.relative_to(download.parent)}"] = path
+    downloads = plan.downloads()
+    members |= {name: file for files in downloads for name, file in files.items()}
     archive = file or Path(f"{name}.zip").absolute()
     pack(archive, members)
     return Bundled(archive, [str(entry) for entry in packed], len(downloads))
@@ -151,10 +147,3 @@ def _entry_members(entry: Entry) -> Members:
     for path in (*payload(entry.path / ".cm"), *payload(entry.path)):
         members[f"{folder}/{os.path.relpath(path, entry.path)}"] = path
     return members
-
-
-def _downloads(context: Context, plan: Plan) -> Iterator[Path]:
-    for env in plan.envs:
-        if build := plan.builds.get(env.uid):
-            yield from (source.fetch(context) for source in read_sources(build.recipe))
-            yield from build.builder.fetch(build)

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, CkError, Context, Entry, action, remove_tree
+from ck import Cid, CkError, Context, Entry, action
 from ck_package import (
-    FINISHED,
     Env,
     InUse,
     Registry,
     is_current,
-    is_intact,
     read_record,
-    recipe_stamp,
-    with_dependencies,
 )
 from ck_program.building.compilation import BUILD_RECORD, builds_folder, compile_meta_digest
 from ck_program.recipes.program import folder_of
@@ -46,11 +42,8 @@ class _Sweeper:
         self.swept = Swept(dry_run=dry_run)
 
     def folder(self, path: Path, identity: str) -> None:
-        with self._counting(path), self.registry.removing(identity, str(path)):
-            if not self.swept.dry_run:
-                for record in (BUILD_RECORD, FINISHED):  # first, so that it never looks whole
-                    (path / record).unlink(missing_ok=True)
-                remove_tree(path)
+        with self._counting(path):
+            self.registry.remove_folder(path, identity, self.swept.dry_run)
 
     def env(self, env: Env) -> None:
         entry_folder = self.registry.context.home.local_repo / "env" / env.uid
@@ -101,7 +94,7 @@ def gc(context: Context, *, dry_run: bool = False) -> Swept:
     """
     sweeper = _Sweeper(context, dry_run)
     registry, programs = sweeper.registry, list(context.store.entries(Cid(module="program")))
-    current = _current_envs(registry)
+    current = registry.current_envs()
     kept: dict[Path, dict[str, Any]] = {}
     for program in programs:
         for folder in registry.claimed(folder_of(builds_folder(context), program)):
@@ -114,29 +107,11 @@ def gc(context: Context, *, dry_run: bool = False) -> Swept:
         for folder in registry.claimed(parent):
             if folder not in kept:
                 sweeper.folder(folder, folder.name)
-    _sweep_envs(sweeper, current & {uid for r in kept.values() for uid in r.get("envs", ())})
+    used = current & {uid for record in kept.values() for uid in record.get("envs", ())}
+    for env in registry.unused_envs(used):
+        sweeper.env(env)
     _sweep_remains(sweeper)
     return sweeper.swept
-
-
-def _current_envs(registry: Registry) -> set[str]:
-    """The envs that a plan could still choose: intact, and built from today's recipes."""
-    current: set[str] = set()
-    for env in with_dependencies(registry.envs.values(), registry.envs):
-        is_fresh = is_intact(env) and is_current(read_record(env.path / FINISHED).get("read", {}))
-        if is_fresh and current.issuperset(env.deps.values()) and _has_recipe(registry, env):
-            current.add(env.uid)
-    return current
-
-
-def _has_recipe(registry: Registry, env: Env) -> bool:
-    if not (env.package_uid and env.origin):
-        return True
-    for package in registry.context.store.entries(Cid(module="package", entry=env.package_uid)):
-        with contextlib.suppress(CkError):  # a meta that is broken for now condemns nothing
-            return recipe_stamp(package) == env.origin.stamp
-        return True
-    return bool(env.origin.requested_at)
 
 
 def _is_current(record: dict[str, Any], program: Entry, envs: set[str]) -> bool:
@@ -148,18 +123,6 @@ def _is_current(record: dict[str, Any], program: Entry, envs: set[str]) -> bool:
         )
     except (KeyError, OSError, CkError):
         return False
-
-
-def _sweep_envs(sweeper: _Sweeper, used: Iterable[str]) -> None:
-    envs = sweeper.registry.envs
-    roots = [envs[uid] for uid in used]
-    for env in envs.values():
-        if not env.origin or (env.origin.requested_at if env.package_uid else is_intact(env)):
-            roots.append(env)
-    needed = {env.uid for env in with_dependencies(roots, envs)}
-    for env in reversed(with_dependencies(list(envs.values()), envs)):
-        if env.uid not in needed:
-            sweeper.env(env)
 
 
 def _sweep_remains(sweeper: _Sweeper) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import shutil
 import time
@@ -13,9 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ck import CkError, Context, dump_json, remove_tree, write_atomically
+from ck import CkError, Context, dump_json, write_atomically
 from ck_package import (
-    LINK_DEPFILE,
     Dependencies,
     Inputs,
     PlanItem,
@@ -26,28 +24,18 @@ from ck_package import (
     StepRunner,
     Toolchain,
     Tracer,
-    build_variables,
-    changed_since,
     check_platform,
     check_variable_names,
-    checking_steps,
     choose_uid,
-    depfile_of,
+    compile_step,
     digest,
     file_digest,
-    fingerprints,
     is_current,
     link_step,
-    payload,
-    prerequisites,
-    read_depfile,
-    read_link_depfile,
     read_record,
-    shared_libraries,
     with_compiler,
-    with_depfile,
 )
-from ck_platform import Target, capture
+from ck_platform import Target
 from ck_program.building.flags import Flags
 from ck_program.recipes.options import CompileOptions
 from ck_program.recipes.program import Program, folder_of
@@ -102,7 +90,7 @@ class Compilation:
     @property
     def shared_libraries(self) -> list[Path]:
         """The files of its dependencies that must go with it to a device, once they are built."""
-        return [] if self.toolchain.is_static(self.static) else shared_libraries(self.deps.linked)
+        return [] if self.toolchain.is_static(self.static) else self.deps.shared_libraries
 
     @property
     def inputs(self) -> list[Path]:
@@ -111,13 +99,10 @@ class Compilation:
 
     def sources_and_headers(self) -> list[Path]:
         """The files that the preprocessor reaches, which needs a compiler but no dependency."""
-        context, folder = self.registry.context, self.program.entry.path
-        sources = list(self._objects)
-        files = [word for s in sources for word in ("-x", _language(s), str(s))]
-        argv = [*self.toolchain.cc(), *self._header_flags, "-MM", "-MG", *files]
-        rules = context.once(tuple(argv), lambda: capture(argv, timeout_s=600, folder=folder)[1])
-        reached = {(folder / name).resolve() for name in (*sources, *prerequisites(rules))}
-        return sorted(f for f in reached if os.path.isfile(f) and not self._is_of_dependency(f))
+        flags, sources = self._header_flags, list(self._objects)
+        tracer = Tracer(self.toolchain, self.program.entry.path, os.environ, [])
+        found = self.registry.context.once(self.key, lambda: tracer.preprocessed(flags, sources))
+        return sorted(file.resolve() for file in found if not self._is_of_dependency(file))
 
     @property
     def is_built(self) -> bool:
@@ -147,9 +132,7 @@ class Compilation:
     def discard(self) -> None:
         """Delete the program's builds, so that not even an object file is used again."""
         for folder in self.registry.claimed(self.folder.parent):
-            with self.registry.removing(folder.name, str(folder)):
-                (folder / BUILD_RECORD).unlink(missing_ok=True)
-                remove_tree(folder)
+            self.registry.remove_folder(folder, folder.name)
 
     def _build(self) -> list[str]:
         reporter, started = self.registry.context.reporter, time.perf_counter()
@@ -160,17 +143,17 @@ class Compilation:
         self.registry.claim(self.folder)
         started_ns = self.folder.stat().st_ctime_ns
         sources, inputs = self._make()
-        read = fingerprints(inputs.watched)
-        own = sorted(file for file in inputs.own if not self._is_of_dependency(file))
+        read = inputs.fingerprints()
+        inputs.own = {file for file in inputs.own if not self._is_of_dependency(file)}
         known = self._source_digests
         is_edited = any(file_digest(file) != sha for file, sha in known.items())
-        if is_edited or changed_since(started_ns, set(own).difference(known)):
+        if is_edited or inputs.edited_since(started_ns).difference(known):
             raise self._edited()
         record = {
             "compilation_time": time.perf_counter() - started,
             "envs": [env.uid for env in self.deps.every],
             "meta": compile_meta_digest(self.program.meta),
-            "own": list(map(str, own)),
+            "own": sorted(map(str, inputs.own)),
             "read": read,
         }
         write_atomically(self.folder / BUILD_RECORD, dump_json(record))
@@ -183,37 +166,29 @@ class Compilation:
         """Fill the empty folder. Returns the sources that had to be compiled, and all inputs."""
         (self.folder / "objects").mkdir()
         self._borrow_objects()
-        sources, entry = list(self._missing_objects()), self.program.entry.path
-        variables = build_variables(self.deps.every, self.toolchain.host, self.target)
+        missing, entry = self._missing_objects(), self.program.entry.path
+        variables = self.deps.build_variables(self.toolchain.host, self.target)
         self._run_steps(entry, variables)
         tracer, flags = Tracer(self.toolchain, entry, variables, [self.folder]), Flags.current(self)
-        inputs = tracer.linked(flags.linker, read_link_depfile(self.folder / LINK_DEPFILE))
-        compiler_flags = flags.compiler
-        for source, output in self._objects.items():
-            reported = read_depfile(depfile_of(output))
-            found = tracer.compiled(compiler_flags, [source, *reported], source.suffix)
-            # No compiler reports the files that assembly code includes.
-            if not reported or any(b".incbin" in file.read_bytes() for file in found.own):
-                found |= tracer.compiled(compiler_flags, payload(entry), source.suffix)
-            _inputs_file(output).write_bytes(dump_json(sorted(map(str, found.watched))))
-            inputs |= found
-        return sources, inputs
+        for source, output in missing.items():
+            found = tracer.compiled(flags.compiler, source, output)
+            paths = {name: sorted(map(str, files)) for name, files in vars(found).items()}
+            _inputs_file(output).write_bytes(dump_json(paths))
+        inputs = tracer.linked(flags.linker, self._objects, self.binary)
+        for paths in map(read_record, map(_inputs_file, self._objects.values())):
+            inputs |= Inputs(**{name: set(map(Path, files)) for name, files in paths.items()})
+        return list(missing), inputs
 
     def _run_steps(self, folder: Path, variables: dict[str, str]) -> None:
         log, reporter = self.folder / "build.log", self.registry.context.reporter
         StepRunner(str(self.program), folder, log, variables, reporter).run(self._steps())
 
     def _steps(self) -> list[Step]:
-        toolchain, flags = self.toolchain, Flags.current(self)
-        compiles = [
-            toolchain.compile(source, output, with_depfile(flags.compiler, source, output))
-            for source, output in self._missing_objects().items()
-        ]
-        depfile = self.folder / LINK_DEPFILE
+        toolchain, flags, missing = self.toolchain, Flags.current(self), self._missing_objects()
         return [
-            *([Step("compile", compiles)] if compiles else []),
-            link_step(toolchain.link_program, self._objects, self.binary, flags.linker, depfile),
-            *checking_steps(toolchain, self.binary, self.deps.linked),
+            *([compile_step(toolchain, missing, lambda _: flags.compiler)] if missing else []),
+            link_step(toolchain.link_program, self._objects, self.binary, flags.linker),
+            *self.deps.checking_steps(self.binary),
         ]
 
     def _borrow_objects(self) -> None:
@@ -222,11 +197,9 @@ class Compilation:
             for output in self._missing_objects().values():
                 lent = record.with_name("objects") / output.name
                 with contextlib.suppress(OSError, KeyError):
-                    paths = json.loads(_inputs_file(lent).read_bytes())
-                    read = read_record(record)["read"]
-                    if is_current({path: read[path] for path in paths}):
-                        if depfile_of(lent).exists():
-                            shutil.copyfile(depfile_of(lent), depfile_of(output))
+                    read, paths = read_record(record)["read"], read_record(_inputs_file(lent))
+                    if is_current({path: read[path] for path in paths["watched"]}):
+                        shutil.copyfile(_inputs_file(lent), _inputs_file(output))
                         os.link(lent, output)
 
     def _missing_objects(self) -> dict[Path, Path]:
@@ -278,10 +251,6 @@ class Compilation:
 
 def _inputs_file(object_file: Path) -> Path:
     return object_file.with_suffix(".json")
-
-
-def _language(source: Path) -> str:
-    return "c" if source.suffix in (".c", ".s", ".S") else "c++"
 
 
 def compile_meta_digest(meta: dict[str, object]) -> str:

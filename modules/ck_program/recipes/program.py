@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, as_flag, did_you_mean, to_plain
-from ck_package import Placeholders, folder_name, is_selected, resolve_parameters
+from ck_package import Placeholders, folder_name, resolve_parameters
 from ck_program.dialect import Dialect
 from ck_program.recipes.host_steps import requests
 from ck_program.recipes.options import RunOptions
@@ -57,7 +57,7 @@ class Program:
         """Those of ``run_cmds`` whose ``when`` suits the parameters."""
         implied = {"default": {"run_time": {"argv": ["$#BIN_FILE#$"]}}} if self.compiles else {}
         every: dict[str, dict[str, Any]] = self.meta.get("run_cmds") or implied
-        return {k: c for k, c in every.items() if is_selected(c.get("when", {}), self.placeholders)}
+        return {k: c for k, c in every.items() if self.placeholders.meet(c.get("when", {}))}
 
     def compiles_for(self, command: Mapping[str, Any]) -> bool:
         return self.compiles and not as_flag(command.get("no_compile"))
