@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
-import resource
 import shlex
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ck import CkError, write_atomically
 from ck_platform.facts import Facts, script
-from ck_platform.process import ProcessResult, capture, run_process
+from ck_platform.process import ProcessResult, Sink, capture, run_process
 from ck_platform.target import Target
 
 RUN_FOLDER = "run/work"
@@ -71,8 +71,8 @@ class Machine(ABC):
     def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         """Run a job to its end, appending its streams to two files, or both to one.
 
-        The job writes to files, so that no reader can hold it up. A time-out or an exception ends
-        all that it started.
+        The bytes pass unread through a pipe: given the file itself, a job that opens /dev/stderr
+        would empty it. A time-out or an exception ends all that the job started.
         """
 
     @property
@@ -95,23 +95,37 @@ class Host(Machine):
 
     def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         variables = {**os.environ, **job.variables}
-        with stdout.open("ab") as out, stderr.open("ab") as err:
+        with _saving(stdout) as out, _saving(stderr) as err:
             outcome = run_process(
-                job.argv, out, err, folder=job.folder, variables=variables, timeout_s=job.timeout_s
+                job.argv,
+                out,
+                out if stdout == stderr else err,
+                folder=job.folder,
+                variables=variables,
+                timeout_s=job.timeout_s,
             )
-        _check_room(job.folder, stdout, stderr)
+        _check_room(job.folder)
         return outcome
 
 
-def _check_room(folder: Path, *streams: Path) -> None:
+@contextlib.contextmanager
+def _saving(path: Path) -> Iterator[Sink]:
+    def save(chunk: bytes) -> None:
+        try:
+            while chunk:
+                chunk = chunk[file.write(chunk) :]
+        except OSError as error:
+            raise CkError(f"the output was cut short: {error.strerror} for {path}") from error
+
+    with path.open("ab", buffering=0) as file:
+        yield save
+
+
+def _check_room(folder: Path) -> None:
     """Few programs notice a write that fails, so a run that ends with no room left has failed."""
-    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-    is_limited = limit != resource.RLIM_INFINITY
-    if is_limited and any(file.stat().st_size >= limit for file in streams if file.exists()):
-        raise CkError(f"the output was cut short at {limit:,} bytes", hint="raise ulimit -f")
     probe = folder / ".ck-room"
     try:
-        probe.write_bytes(os.urandom(min(_SPARE_BYTES, limit) if is_limited else _SPARE_BYTES))
+        probe.write_bytes(os.urandom(_SPARE_BYTES))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             message = f"{error.strerror} for {folder}, so the output may be cut short"

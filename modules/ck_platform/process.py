@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import math
 import os
 import selectors
@@ -20,13 +21,11 @@ from ck import CkError
 from ck_platform import process_tree
 
 Sink = Callable[[bytes], object]
-Output = Sink | IO[bytes]
-"""Where a stream goes: through a pipe to a sink, or straight to an open file."""
 
 _SHOWN_BYTES = 4000
 _SHOWN_LINES = 20
-_CHUNK_BYTES = 2**16
-_PIPE_CHUNKS = 16  # no pipe holds more, so anything further comes from a stray writer
+_PIPE_BYTES = 2**20  # the most that Linux grants by default
+_PAUSE_S = 0.001
 _CANCEL_POLL_S = 0.1
 # A git hook's children inherit these, and any git among them would work on the user's repository.
 _GIT_PLACE = (
@@ -62,8 +61,8 @@ Outcome = ProcessResult  # its name in ck 3.0.0, which transports import
 
 def run_process(
     argv: Sequence[str],
-    stdout: Output,
-    stderr: Output,
+    stdout: Sink,
+    stderr: Sink,
     *,
     folder: Path | None = None,
     variables: Mapping[str, str] | None = None,
@@ -86,7 +85,7 @@ def run_process(
     environment[process_tree.VARIABLE] = tokens.strip()
     with _watchdog(token) as watch:
         started = time.perf_counter()
-        with _start(argv, folder, environment, stdin, stdout, stderr) as process:
+        with _start(argv, folder, environment, stdin, stdout == stderr) as process:
             ended = None
             try:
                 watch(process.pid)
@@ -120,8 +119,7 @@ def _start(
     folder: Path | None,
     environment: dict[str, str],
     stdin: IO[bytes] | None,
-    stdout: Output,
-    stderr: Output,
+    is_merged: bool,
 ) -> subprocess.Popen[bytes]:
     try:
         return subprocess.Popen(
@@ -129,8 +127,8 @@ def _start(
             cwd=folder,
             env=environment,
             stdin=stdin or subprocess.DEVNULL,
-            stdout=subprocess.PIPE if callable(stdout) else stdout,
-            stderr=subprocess.PIPE if callable(stderr) else stderr,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if is_merged else subprocess.PIPE,
             start_new_session=True,
         )
     except (OSError, ValueError) as error:
@@ -180,8 +178,8 @@ def _signal_group(group: int, number: int) -> None:
 
 def _relay(
     process: subprocess.Popen[bytes],
-    stdout: Output,
-    stderr: Output,
+    stdout: Sink,
+    stderr: Sink,
     timeout_s: float | None,
     cancelled: threading.Event | None,
 ) -> float | None:
@@ -199,20 +197,28 @@ def _relay(
     with selectors.DefaultSelector() as selector, open(wake, "rb") as wake_file:
         for pipe, sink in ((process.stdout, stdout), (process.stderr, stderr)):
             if pipe:
+                with contextlib.suppress(AttributeError, OSError):
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
                 selector.register(pipe, selectors.EVENT_READ, sink)
         selector.register(wake_file, selectors.EVENT_READ)
         while not ended:
             if time.monotonic() >= deadline or (cancelled and cancelled.is_set()):
                 return None
-            _pump(selector, min(deadline - time.monotonic(), _CANCEL_POLL_S if cancelled else 3600))
-        for _ in range(_PIPE_CHUNKS):
-            _pump(selector, 0)
+            wait_s = min(deadline - time.monotonic(), _CANCEL_POLL_S if cancelled else 3600)
+            # A reader that waits on the pipe is woken by every write, at the writer's expense.
+            if 0 < _pump(selector, wait_s) < _PIPE_BYTES // 32 and not ended:
+                time.sleep(_PAUSE_S)
+        _pump(selector, 0)  # no pipe holds more, so anything further comes from a stray writer
     return ended[0]
 
 
-def _pump(selector: selectors.BaseSelector, timeout_s: float) -> None:
+def _pump(selector: selectors.BaseSelector, timeout_s: float) -> int:
+    """Pass on what the pipes hold, and return how many bytes that was."""
+    size = 0
     for key, _ in selector.select(timeout_s):
-        if chunk := os.read(key.fd, _CHUNK_BYTES):
+        if chunk := os.read(key.fd, _PIPE_BYTES):
             key.data(chunk)
+            size += len(chunk)
         else:
             selector.unregister(key.fileobj)
+    return size

@@ -121,16 +121,19 @@ class Remote(Machine):
         for name, descriptor in ((_STDOUT, 1), (_STDERR, 2)) if is_live else ():
             follow = f"CK_REMOTE_RUN=$token tail -c +1 -f ../{name} | dd {_LIVE_LIMIT}"
             yield f"{{ {follow}; }} >&{descriptor} 2>/dev/null &"
+        yield "{ trap : INT TERM; { trap : INT TERM"
         yield f"{_CLOCK} > ../{_REPORT}\n(\nexport CK_REMOTE_RUN=$token"
         for name, folders in job.search_paths.items():
             yield f'export {name}={quote(":".join(folders))}"${{{name}:+:${name}}}"'
         for name, value in job.variables.items():
             yield f"export {quote(name)}={quote(value)}"
         yield f"exec {shlex.join(job.argv)}"
-        yield f") >> ../{_STDOUT} 2>> ../{_STDOUT if is_merged else _STDERR}"
+        yield ") 2>&1" if is_merged else ")"
         yield f"{{ echo $?; {_CLOCK}; }} >> ../{_REPORT}"
-        yield f"echo $token > ../{_ROOM}"
-        yield 'rm -f "$root/group"; ck_stop; exit 0'
+        yield 'rm -f "$root/group"; ck_stop'
+        yield f"}} | (trap '' INT TERM; exec cat >> ../{_STDOUT})"
+        yield f"}} 2>&1 | (trap '' INT TERM; exec cat >> ../{_STDERR})"
+        yield f"echo $token > ../{_ROOM}; exit 0"
 
     def _wind_up(self, inputs: Files) -> Iterator[str]:
         """End what still runs, and drop the unchanged inputs so that they are not pulled back."""

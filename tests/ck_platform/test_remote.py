@@ -97,7 +97,7 @@ def test_a_pipeline_fails_with_any_stage_but_a_closed_pipe(cli, far):
 def test_output_is_shown_live_and_saved_whole(cli, network):
     connect(cli, network, "ssh")
     go = network.folder / "go"
-    program(cli, f"echo ready; until test -e {go}; do sleep 0.05; done; seq 400000")
+    program(cli, f"echo ready; until test -e {go}; do sleep 0.05; done; seq 400000 >/dev/stdout")
     with cli.start("run", "program:p", "--target=far") as process:
         assert process.stdout.readline() == "ready\n"
         go.touch()

@@ -56,10 +56,12 @@ def test_a_metric_is_the_whole_number(pattern, text, expected):
 
 
 @pytest.mark.parametrize("number", ["1,234.5", "12,5", "1,234", "1.234,5", "1,234,567"])
-@pytest.mark.parametrize("pattern", [MANUAL, r"rate ([\d.]+)", r"rate (\d+)"])
+@pytest.mark.parametrize(
+    "pattern", [MANUAL, r"rate ([\d.]+)", r"rate (\d+)", r"n=4, .*?([\d.]+) GFLOPS, ok"]
+)
 def test_a_number_with_a_comma_outside_the_group_is_refused(pattern, number):
     with pytest.raises(CkError, match=re.escape(repr(number))):
-        value(pattern, f"rate {number} GFLOPS")
+        value(pattern, f"n=4, rate {number} GFLOPS, ok")
 
 
 @given(
@@ -85,8 +87,8 @@ def test_searching_by_windows_finds_what_searching_at_once_does(tmp_path_factory
         assert [match[0] for match in output.matches(pattern, file)] == pattern.findall(text)
 
 
-def test_output_goes_straight_to_files_and_only_its_start_is_shown(cli):
-    text = "test -f /dev/stdout && test -f /dev/stderr && seq 3000000"
+def test_all_output_is_saved_and_only_its_start_is_shown(cli):
+    text = "seq 5; seq 6 3000000 > /dev/stdout"
     metrics = {"last": r"^(\d+)$", "sum": {"regex": r"^(\d)$", "pick": "sum"}}
     shell_program(cli, text, metrics=metrics, checks=[{"matches": "^2999999$"}])
     done = cli.ok("run", "program:p")
@@ -111,6 +113,8 @@ def test_lines_are_shown_while_the_program_runs(cli):
         ("false | yes | head -1", "status 1"),
         ("sh -c 'exit 3' | tee log; cat log", "status 3"),
         ("sh -c 'exit 3' | tee log && true", "status 3"),
+        ("false | tee log; exec true", "a stage of a pipeline failed"),
+        ("trap 'rm log' EXIT; false | tee log", "a stage of a pipeline failed"),
         ("true | sh -c 'exit 4'", "status 4"),
     ],
 )
@@ -142,7 +146,7 @@ def test_output_cut_short_by_a_full_disk_has_no_timing(cli):
     argv = [*private, *CK, "run", "program:p", "--quiet"]
     done = subprocess.run(argv, env=cli.env, capture_output=True, text=True)
     assert done.returncode == 1
-    assert "the output may be cut short" in done.stderr
+    assert "cut short" in done.stderr
 
 
 def test_output_cut_short_by_a_size_limit_has_no_timing(cli):
@@ -152,7 +156,7 @@ def test_output_cut_short_by_a_size_limit_has_no_timing(cli):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6))
 
-    assert "cut short at 1,000,000" in cli.fails("run", "program:p", preexec_fn=limit).stderr
+    assert "cut short: File too large" in cli.fails("run", "program:p", preexec_fn=limit).stderr
 
 
 @pytest.mark.parametrize("seconds", ["0", "-1.5", "NaN", "true"])

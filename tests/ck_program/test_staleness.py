@@ -195,6 +195,43 @@ def test_any_build_system_follows_outside_headers(cli, tmp_path, system, compile
     assert cli.json("run", "program:p")["built"] == []
 
 
+@pytest.mark.parametrize(
+    ("command", "edited"),
+    [
+        ('$CC -c "$OUT/n.c" -o v.o', "n.c"),
+        ('cd "$OUT/empty"; gcc -I.. -c "$PACKAGE_DIR/v.c" -o "$PACKAGE_DIR/v.o"; cd -', "n.h"),
+        ('$CC -MMD -isystem "$OUT" -c v.c', "n.h"),
+    ],
+)
+def test_a_script_is_followed_wherever_it_compiles(cli, tmp_path, command, edited):
+    (tmp_path / "out/empty").mkdir(parents=True)
+    cli.env["OUT"] = str(tmp_path / "out")
+    text = f'{command}\nmkdir "$INSTALL_DIR/lib"; ar rcs "$INSTALL_DIR/lib/libv.a" v.o'
+    meta = {"tags": ["v"], "libraries": ["v"], "build": {"system": "script", "script": "b.sh"}}
+    meta["deps"] = {"compiler": {"tags": "compiler,lang-c"}}
+    cli.add("package:v", meta, {"b.sh": text, "v.c": "#include <n.h>"})
+    library_user(cli)
+    for value in "12":
+        write(tmp_path / "out" / edited, f"int v(void) {{ return {value}; }}")
+        assert printed(cli) == value
+    assert cli.json("run", "program:p")["built"] == []
+
+
+def test_a_link_to_a_system_folder_and_a_thin_archive_are_followed(cli, tmp_path):
+    link, flags = tmp_path / "the current version", [str(tmp_path / "libthin.a")]
+    main = '#include <stdio.h>\n#include <n.h>\nint v(); int main() { printf("%d%d", N, v()); }'
+    meta = {"source_files": ["main.c"], "compile_flags": ["-isystem", str(link)]}
+    cli.add("program:p", {**meta, "link_flags": flags}, {"main.c": main})
+    for header, member in ("11", "21", "22"):
+        write(tmp_path / header / "n.h", f"#define N {header}")
+        link.unlink(missing_ok=True)
+        link.symlink_to(header)
+        archive(tmp_path / "unused.a", f"int v(void) {{ return {member}; }}")
+        if header == "1":
+            subprocess.run(["ar", "rcsT", "libthin.a", "member.o"], cwd=tmp_path, check=True)
+        assert printed(cli) == header + member
+
+
 def test_a_linker_without_dependency_files_still_links(cli, tmp_path):
     refuse = 'case "$*" in *--dependency-file*) echo "ld: unrecognized --dependency-file"; exit 1;;'
     cli.env["CC"] = str(script(tmp_path / "gcc", f'{refuse} esac; exec {require("gcc")} "$@"'))

@@ -72,9 +72,9 @@ def _content(path: str) -> str:
     with contextlib.suppress(OSError):
         if stat.S_ISREG(os.stat(path).st_mode):
             return file_digest(Path(path))
-        return digest(
-            sorted(n for n in os.listdir(path) if n.endswith(LISTED_SUFFIXES) and n[0] != ".")
-        )
+        names = (name for name in os.listdir(path) if name.endswith(LISTED_SUFFIXES))
+        # gcc names a system header by its real path, so a link to its folder must be watched.
+        return digest(os.path.realpath(path), sorted(name for name in names if name[0] != "."))
     return ""
 
 

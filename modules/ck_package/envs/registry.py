@@ -97,6 +97,12 @@ class Registry:
                     record.unlink()
                 remove_tree(folder)
 
+    def inputs_of(self, env: Env) -> list[Path]:
+        """The files outside its recipe that a package's build read, less the system's."""
+        names = read_record(env.path / FINISHED).get("own", ()) if env.package_uid else ()
+        files = {Path(name).resolve() for name in names}
+        return sorted(f for f in files if not f.is_relative_to(self.context.home.tools.resolve()))
+
     def current_envs(self) -> set[str]:
         """The envs that a plan could still choose: intact, and built from today's files."""
         current: set[str] = set()

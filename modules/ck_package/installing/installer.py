@@ -11,7 +11,7 @@ from pathlib import Path
 from ck import CkError, dump_json, remove_tree, write_atomically
 from ck_package.builders.builder import Build
 from ck_package.builders.shims import install_shims
-from ck_package.envs.fingerprints import Fingerprints, read_record
+from ck_package.envs.fingerprints import read_record
 from ck_package.envs.registry import FINISHED
 from ck_package.recipes.hashing import copy_payload
 from ck_package.recipes.recipe import recipe_stamp
@@ -78,10 +78,10 @@ def _build(build: Build) -> None:
         log = build.work / LOG
         runner = StepRunner(str(build.recipe), build.sources, log, _variables(build), reporter)
         runner.run(source_steps(build))
-        read = _run_traced(build, runner, build_steps(build))
+        traced = _run_traced(build, runner, build_steps(build))
         runner.run([Step("check", task=partial(_finish, build))])
         shutil.copyfile(log, build.prefix / LOG)
-        record = {"env_data_uid": build.uid, "prefix": str(build.prefix), "read": read}
+        record = {"env_data_uid": build.uid, "prefix": str(build.prefix), **traced}
         write_atomically(build.prefix / FINISHED, dump_json(record))
     except BaseException:
         remove_tree(build.prefix)
@@ -89,8 +89,8 @@ def _build(build: Build) -> None:
     remove_tree(build.work)
 
 
-def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> Fingerprints:
-    """Run the steps, and return the fingerprints of what they compiled and linked from outside."""
+def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str, object]:
+    """Run the steps, and return a record of the files that they read from outside."""
     if not any(step.commands for step in steps):
         runner.run(steps)
         return {}
@@ -104,7 +104,7 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> Fingerpr
         replace(runner, variables={**runner.variables, **variables}).run(steps)
     # Which version of an edited file was compiled is unknown, so the next command builds again.
     edited = {str(file): ("unknown", "") for file in inputs.edited_since(started_ns)}
-    return {**inputs.fingerprints(), **edited}
+    return {"read": {**inputs.fingerprints(), **edited}, "own": sorted(map(str, inputs.own))}
 
 
 def _variables(build: Build) -> dict[str, str]:

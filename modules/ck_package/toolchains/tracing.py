@@ -6,13 +6,14 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ck import CkError
+from ck import CkError, write_atomically
 from ck_package.envs.fingerprints import LISTED_SUFFIXES, Fingerprints, fingerprints
 from ck_package.recipes.hashing import payload
 from ck_package.steps import Step
@@ -30,6 +31,16 @@ _UNREPORTED = re.compile(
 )
 _CXX_RUNTIME = re.compile(r"undefined .*(operator (new|delete)|std::|__cxa_|__cxxabi|__gxx_)")
 _OUTPUT_FLAGS = ("-o", "-MF", "-MJ", "-Map")
+_COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
+_COMPILER_VARIABLES = ("CC", "CXX", "CK_CC", "CK_CXX")
+# It leaves PATH, where ccache would find it again, and asks for system headers too.
+_WRAPPER = """#!/bin/sh
+ck_folder={folder}
+{{ printf '%s\\0' "$PWD" "$@"; echo; }} >> "$ck_folder/command-$$" 2>/dev/null
+case $PATH in *"$ck_folder":*) PATH=${{PATH%%"$ck_folder":*}}${{PATH#*"$ck_folder":}};; esac
+for word; do shift; [ "$word" = -MMD ] && word=-MD; set -- "$@" "$word"; done
+exec {real} "$@"
+"""
 _PROBE_TIMEOUT_S = 120
 
 
@@ -111,15 +122,17 @@ class Tracer:
             for name in (f"lib{library}.so", f"lib{library}.a", library.removeprefix(":"))
         ]
         given = self._folders(words, ["-L"], ["LIBRARY_PATH"])
-        own = {folder / name for folder in given for name in names}
+        own = {folder / name for folder in given for name in set(names)}
         rivals = {file.with_name(name) for file in files if file.name in names for name in names}
+        for archive in filter(_is_thin_archive, own | named):
+            named.update(map(Path, self._ask(["ar", "t", str(archive)]).splitlines()))
         return self._inputs(own | named, files | rivals)
 
     @contextlib.contextmanager
     def everything(self, flags: Sequence[str]) -> Iterator[tuple[dict[str, str], Inputs]]:
         """Trace a build whose commands ck does not write, though it knows of some ``flags``.
 
-        Gives variables that make gcc and clang log their headers, and inputs that are filled in
+        Gives variables that make gcc and clang log what they read, and inputs that are filled in
         when the block ends.
         """
         inputs = Inputs()
@@ -128,21 +141,46 @@ class Tracer:
             variables = {"CC_PRINT_HEADERS": "1", "CC_PRINT_HEADERS_FILE": str(by_clang)}
             if " " not in scratch:  # where gcc would take the name to end
                 variables["SUNPRO_DEPENDENCIES"] = str(by_gcc)
-            yield variables, inputs
-            headers = [*_read_depfile(by_gcc), *map(Path, _text(by_clang).splitlines())]
-        libraries, flags = [], list(flags)
+            yield variables | self._wrap_compilers(Path(scratch)), inputs
+            headers = {*_read_depfile(by_gcc), *map(Path, _text(by_clang).splitlines())}
+            commands = {self.folder: list(flags)}
+            for log in Path(scratch).glob("command-*"):
+                for place, *words in (line.split("\0") for line in _text(log).split("\0\n")[:-1]):
+                    commands.setdefault(Path(place), []).extend(words)
+        libraries = []
         for file in self.outputs[0].rglob("*"):
             if file.name.endswith(_LINK_DEPFILE):
                 libraries += _read_link_depfile(file)
             elif file.suffix == ".d":
-                headers += _read_depfile(file)
+                headers.update(_read_depfile(file))
             elif file.name in ("link.txt", "flags.make"):  # CMake's commands
-                flags += split_loosely(_text(file))
+                commands[self.folder] += split_loosely(_text(file))
             elif file.name == ".ninja_deps":  # ninja moves the dependency files into this
                 listing = self._ask(["ninja", "-C", str(file.parent), "-t", "deps"])
-                headers += map(Path, re.findall(r"(?m)^    (.+)", listing))
-        found = self._with_headers(flags, headers, "") | self._with_libraries(flags, libraries)
-        inputs.own, inputs.watched = found.own, found.watched
+                headers.update(map(Path, re.findall(r"(?m)^    (.+)", listing)))
+        for folder, words in commands.items():
+            there = replace(self, folder=folder)
+            for found in (
+                there._with_headers(words, headers, ""),
+                there._with_libraries(words, libraries),
+            ):
+                inputs.own |= found.own
+                inputs.watched |= found.watched
+            # A relative name may be of any folder in which a compiler ran.
+            headers = {header for header in headers if not header.is_absolute()}
+
+    def _wrap_compilers(self, folder: Path) -> dict[str, str]:
+        """Write a logging script for each compiler, and return the variables that lead to them."""
+        path = self.variables.get("PATH", os.defpath)
+        chosen = {name: self.variables.get(name, "") for name in _COMPILER_VARIABLES}
+        found = {word: shutil.which(word, path=path) for word in (*_COMPILERS, *chosen.values())}
+        for word, real in found.items():
+            if real:
+                values = {"folder": folder, "real": os.path.abspath(real)}
+                text = _WRAPPER.format_map({k: shlex.quote(str(v)) for k, v in values.items()})
+                write_atomically(folder / Path(word).name, os.fsencode(text), executable=True)
+        named = {name: Path(word).name for name, word in chosen.items() if found[word]}
+        return {**named, "PATH": f"{folder}{os.pathsep}{path}"}
 
     def _existing(self, names: Iterable[Path]) -> set[Path]:
         files = (self.folder / name for name in set(names))
@@ -288,6 +326,13 @@ def _reachable(folder: Path, places: Iterable[str]) -> Iterator[Path]:
         yield folder / first
         if os.path.isdir(folder / first):
             yield from _reachable(folder / first, rests)
+
+
+def _is_thin_archive(path: Path) -> bool:
+    """Whether it only names its members, which linkers then fail to list."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(8) == b"!<thin>\n"
+    return False
 
 
 def _unescaped(name: str) -> str:

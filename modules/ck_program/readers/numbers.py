@@ -9,6 +9,8 @@ from ck import CkError
 
 _REACH = 200
 _THOUSANDS = "'\u2019\u00a0\u202f"
+_GROUP_START = re.compile(r"(?<!\\)\((?!\?[^P])")
+_SEPARATOR = r"(?:\\s\*)?(?:,|\\\.|\[[,;][,; ]*\])(?:\\s\*| [*?])?"
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # 1,234 alone could be a thousand or have a decimal comma.
 _GROUPED = re.compile(
@@ -35,23 +37,23 @@ def captured_value(match: re.Match[str]) -> int | float | str:
         return int(whole) if re.fullmatch(rf"[-+]?\d{{1,{_REACH}}}", whole) else float(whole)
     if whole.count(",") != 1 and not _PLAIN.fullmatch(caught):
         return text  # a version, a date or a list
-    hint = "print it as 1234.5; if a comma separates two numbers, write it in the pattern"
+    hint = "print it as 1234.5; if a comma separates two numbers, write it next to the group"
     raise CkError(f"cannot tell which number {whole!r} is", hint=hint)
 
 
 def _whole_number(match: re.Match[str], group: int) -> str:
-    """A comma that the pattern spells out, or a point right beside the group, ends a number."""
+    """A comma or a point that the pattern spells out right beside the group ends a number."""
     pattern, text, (start, end) = match.re.pattern, match[group], match.span(group)
-    literals = re.sub(r"\{\d*,\d*\}|\[(?!\^)[^]]*\]", "", pattern)
-    marks = _THOUSANDS + ("" if "," in literals else ",")
+    head, *tail = _GROUP_START.split(pattern, maxsplit=1) if group else ("",)
     left = right = ""
-    if not (text[0].isspace() or "\\.(" in pattern):
+    if not (text[0].isspace() or re.search(rf"{_SEPARATOR}$", head)):
         backwards = match.string[max(start - _REACH, 0) : start][::-1]
-        exponent, digits = r"(\d*[-+]?[eE](?=\d))?", rf"([.{marks}]?\d)*"
+        exponent, digits = r"(\d*[-+]?[eE](?=\d))?", rf"([.,{_THOUSANDS}]?\d)*"
         point, minus = r"(\.(?![\w.]))?", r"([-\u2212](?![\w.-]))?"
         left = _start_of(backwards, exponent + digits + point + minus)[::-1]
-    if not (text[-1].isspace() or ")\\." in pattern):
-        right = _start_of(match.string[end : end + _REACH], rf"([.{marks}]?\d)*([eE][-+]?\d+)?")
+    if not (text[-1].isspace() or re.match(rf"(?:[^()]|\([^()]*\))*\){_SEPARATOR}", "".join(tail))):
+        rest = rf"([.,{_THOUSANDS}]?\d)*([eE][-+]?\d+)?"
+        right = _start_of(match.string[end : end + _REACH], rest)
     return (left + text.strip() + right).rstrip(".,").replace("\u2212", "-")
 
 

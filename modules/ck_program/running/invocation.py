@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ck import CkError
+from ck import CkError, as_flag
 from ck_package import Dependencies, Env, Placeholders, activated, payload
 from ck_platform import RUN_FOLDER, Files, Job, Machine
 from ck_program.building.compilation import Compilation
@@ -75,7 +75,7 @@ class Invocation:
         # Python would otherwise leave __pycache__ in the program's entry.
         variables = {"PYTHONDONTWRITEBYTECODE": "1", **self.placeholders.variables}
         argv = self._argv()
-        if self._shell_text:
+        if self._shell_text and not as_flag(self.command.get("ignore_return_code")):
             argv = checking_pipelines(argv, self.machine, self.program.entry)
         if not self.machine.is_remote:
             return Job(argv, self.work, variables, timeout_s)

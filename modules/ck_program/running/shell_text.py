@@ -19,10 +19,10 @@ _PIPE = re.compile(r"(?<![|>\\])\|(?!\|)")
 # Not pipefail, which fails `yes | head` (141 is SIGPIPE) and changes what `&&` and `if` do.
 # Only bash can look after every command; mksh sees the last.
 _STAGE_CHECK = (
-    "ck_stages() { while [ $# -gt 1 ]; do case $1 in 0|141) ;; *) ck_failed=$1;; esac; "
-    "shift; done; }; "
-    """trap 'ck_stages "${PIPESTATUS[@]}"; [ -z "${ck_failed-}" ] || exit $ck_failed' EXIT; """
-    """[ -z "$BASH_VERSION" ] || trap 'ck_stages "${PIPESTATUS[@]}"' DEBUG; """
+    "ck_stages() { while [ $# -gt 1 ]; do case $1 in 0|141) shift;; *) "
+    'echo "a stage of a pipeline failed; to allow that, write { STAGE || true; }" >&2; '
+    "trap - EXIT; exit $1;; esac; done; }; "
+    """trap 'ck_stages "${PIPESTATUS[@]}"' EXIT ${BASH_VERSION:+DEBUG}; """
 )
 _FORMS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
 
