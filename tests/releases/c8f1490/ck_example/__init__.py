@@ -1,0 +1,1 @@
+"""An example plugin: the module ``deadline``, its action, and the transport ``wrapper``."""
