@@ -112,12 +112,12 @@ def test_a_damaged_record_is_named_and_a_fresh_run_replaces_it(workflow, cli):
 
 
 def on_a_small_disk(cli, text):
-    """Run a script with $CK_TOOLS on a small tmpfs, in a private mount namespace."""
+    """Run a script with the saved steps on a small tmpfs, in a private mount namespace."""
     unshare = [require("unshare"), "--map-root-user", "--mount"]
     if subprocess.run([*unshare, "true"]).returncode:
         missing("mount namespaces are not allowed here")
     start = f"""set -e; ck() {{ {shlex.join(CK)} "$@"; }}
-        mkdir -p CK-TOOLS; mount -t tmpfs -o size=1m tmpfs CK-TOOLS"""
+        mkdir -p CK-TOOLS/workflows; mount -t tmpfs -o size=1m tmpfs CK-TOOLS/workflows"""
     argv = [*unshare, "sh", "-c", f"{start}\n{text}"]
     done = subprocess.run(argv, cwd=cli.home, env=cli.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -127,15 +127,17 @@ def on_a_small_disk(cli, text):
 def test_a_step_that_fills_the_disk_is_not_repeated(workflow, said, cli):
     cid = workflow(FLOW)
     with (cli.repos / "local/program/say/say.sh").open("a") as file:
-        file.write(f'[ $1 != b1 ] || cat /dev/zero >"{cli.tools}/filler" 2>&- || true\n')
-    text = f"! ck run {cid}; rm CK-TOOLS/filler; ck run {cid} --resume"
+        file.write(f'[ $1 != b1 ] || cat /dev/zero >"{cli.tools}/workflows/filler" 2>&- || true\n')
+    text = f"! ck run {cid}; rm CK-TOOLS/workflows/filler; ck run {cid} --resume"
     assert "add --resume" in on_a_small_disk(cli, text)
     assert said() == ["a", "b1", "b2", "ca"]
 
 
 def test_a_run_that_a_full_disk_kept_from_starting_is_not_taken_for_done(workflow, said, cli):
     cid = workflow(FLOW)
-    fill = "cat /dev/zero >CK-TOOLS/filler || true"
-    text = f"ck run {cid}; {fill}; ! ck run {cid}; rm CK-TOOLS/filler; ck run {cid} --resume"
+    fill = "cat /dev/zero >CK-TOOLS/workflows/filler || true"
+    text = (
+        f"ck run {cid}; {fill}; ! ck run {cid}; rm CK-TOOLS/workflows/filler; ck run {cid} --resume"
+    )
     on_a_small_disk(cli, text)
     assert said() == ["a", "b1", "b2", "ca"] * 2

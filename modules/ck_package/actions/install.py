@@ -108,7 +108,8 @@ def remember_request(registry: Registry, env: Env) -> None:
     registry.register(replace(env, origin=replace(env.origin, requested_at=time.time())))
     for other, origin in rivals:
         is_outdated = origin.stamp != env.origin.stamp or have_one_key(env.uid, other.uid)
-        if env.package_uid and origin.options == env.origin.options and is_outdated:
+        is_same_request = other.uid != env.uid and origin.options == env.origin.options
+        if env.package_uid and is_same_request and is_outdated:
             registry.register(replace(other, origin=replace(origin, requested_at=0)))
 
 
