@@ -12,7 +12,7 @@ __version__ = "3.0.0"
 
 if TYPE_CHECKING:
     from ck.actions.declare import Option, action
-    from ck.actions.defined import ModuleAction
+    from ck.actions.module_actions import ModuleAction
     from ck.api import access
     from ck.archives import is_archive, pack, unpack
     from ck.builtin.results import added

@@ -19,7 +19,7 @@ _T = TypeVar("_T")
 
 
 class Context:
-    """Lives for one command, so nothing that it remembers can go stale between commands.
+    """The store, plugins and reporter of one command, after which all it remembers is dropped.
 
     An ``overlay`` is a repo that is looked in first, and whose entries hide all others of the same
     name: an earlier revision, say, or the entries that a cluster's client has sent.

@@ -1,7 +1,5 @@
 """What plugins tell ``ck doctor``."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

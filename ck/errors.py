@@ -73,13 +73,13 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 
 def from_os_error(error: OSError) -> CkError:
-    """Word a full disk, a denied permission and the like as an ordinary failure."""
+    """The ``CkError`` for a full disk, a denied permission and the like."""
     cause = error.strerror or str(error)
     return CkError(f"{error.filename}: {cause}" if error.filename else cause)
 
 
 def from_unicode_error(error: BaseException) -> CkError | None:
-    """Word a name that the locale or UTF-8 cannot hold. Any other error is not the user's."""
+    """The ``CkError`` for a name that the locale or UTF-8 cannot hold, or else ``None``."""
     if not isinstance(error, (UnicodeEncodeError, UnicodeDecodeError)):
         return None
     text = repr(error.object[max(error.start - _SHOWN_AROUND, 0) : error.end + _SHOWN_AROUND])

@@ -4,19 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import pluggy
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from ck.actions.defined import ModuleAction
+    import pluggy
+
+    from ck.actions.module_actions import ModuleAction
     from ck.context import Context
     from ck.diagnosis import Finding
     from ck.store.draft import Draft
     from ck.store.entry import Entry
 
-hookspec = pluggy.HookspecMarker("ck")
-hookimpl = pluggy.HookimplMarker("ck")
+
+def _marker(attribute: str) -> object:
+    """A decorator like pluggy's that only notes its options, so that pluggy need not be loaded."""
+
+    def mark(function: Any = None, **options: object) -> Any:
+        if function is None:
+            return lambda function: mark(function, **options)
+        setattr(function, attribute, options)
+        return function
+
+    return mark
+
+
+hookspec = cast("pluggy.HookspecMarker", _marker("ck_hookspec"))
+hookimpl = cast("pluggy.HookimplMarker", _marker("ck_hookimpl"))
 
 
 @hookspec

@@ -14,7 +14,7 @@ class Progress:
 
 
 class Reporter:
-    """The listener of a Python call: silent, but for warnings, which go to ``logging``."""
+    """Receives an action's messages. This base is silent, but sends warnings to ``logging``."""
 
     def note(self, text: str) -> None:
         """Say what is being done or chosen."""

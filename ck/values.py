@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ck.errors import CkError
@@ -53,3 +53,11 @@ def to_plain(value: object) -> Any:
     if isinstance(value, (list, tuple)):
         return [to_plain(item) for item in value]
     return str(value)
+
+
+def blocks_of(result: object) -> Iterable[object]:
+    """What people see of a result: its own view, or else a line for each key."""
+    if view := getattr(result, "view", None):
+        blocks: Iterable[object] = view()
+        return blocks
+    return [f"{key}: {value}" for key, value in (to_plain(result) or {}).items()]

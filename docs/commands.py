@@ -29,7 +29,9 @@ def page(actions: list[ActionSpec]) -> str:
 
 def cells(spec: ActionSpec) -> Iterator[str]:
     aliases = "".join(f", or `{alias}`" for alias in spec.names[1:])
-    options = " ".join(f"`{flag(option)}`" for option in spec.options.values())
+    options = "<br>".join(
+        " ".join(f"`{flag(option)}`" for option in section) for section in spec.sections.values()
+    )
     for text in (f"`{spec.title}`{aliases}", spec.summary, options):
         yield text.replace("|", "\\|")
 

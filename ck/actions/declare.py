@@ -24,15 +24,8 @@ class Group(NamedTuple):
     field_by_flag: dict[str, str]
 
 
-class Marker(NamedTuple):
-    names: tuple[str, ...]
-    module: str
-    parameters: Callable[..., Sequence[Option]] | None
-    reserved: Sequence[str]
-
-
 class ActionSpec(NamedTuple):
-    """All that dispatch, help and completion need to know, without importing the action."""
+    """An action as plain data, so that dispatch, help and completion need not import it."""
 
     names: Sequence[str]
     module: str
@@ -44,6 +37,8 @@ class ActionSpec(NamedTuple):
     description: str
     example: str
     group_fields: Sequence[Sequence[Any]] = ()
+    headings: Sequence[tuple[str, Sequence[str]]] = ()
+    featured: int = 0
 
     @property
     def groups(self) -> list[Group]:
@@ -52,6 +47,12 @@ class ActionSpec(NamedTuple):
     @property
     def options(self) -> dict[str, Option]:
         return {fields[0]: Option(*fields) for fields in self.option_fields}
+
+    @property
+    def sections(self) -> dict[str, list[Option]]:
+        """The options by the heading that help shows them under, in its order."""
+        options = self.options
+        return {heading: [options[name] for name in names] for heading, names in self.headings}
 
     @property
     def title(self) -> str:
@@ -68,6 +69,7 @@ def action(
     module: str = "",
     parameters: Callable[..., Sequence[Option]] | None = None,
     reserved: Sequence[str] = (),
+    featured: int = 0,
 ) -> Callable[[Function], Function]:
     """Mark ``function(context, cid, *, options...)`` as the command ``ck NAME MODULE``.
 
@@ -82,10 +84,16 @@ def action(
     ``parameters(context, cid)`` lists the flags that an entry itself declares. They appear in
     ``--help``, and their values reach the function in its ``params`` argument. One that is named
     like an option, or like a ``reserved`` future option, is set only by ``--params.NAME``.
+
+    ``--help`` shows the action's own options first, then each group's under a heading made from
+    the name of the class that describes them. A section written ``Args (Heading):`` sets the
+    heading; such a section of the action's own comes last.
+
+    ``featured`` is the action's place, from 1, among those that ``ck --help`` leads with.
     """
 
     def mark(function: Function) -> Function:
-        vars(function)["ck_action"] = Marker((name, *aliases), module, parameters, reserved)
+        vars(function)["ck_action"] = (name, *aliases), module, parameters, reserved, featured
         return function
 
     return mark

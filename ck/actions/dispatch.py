@@ -1,23 +1,19 @@
 """From a request, in CK 2's dictionary form, to the call of one action."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Mapping
 from keyword import iskeyword
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ck.actions.declare import ActionSpec, Option
 from ck.actions.options import SHORT_FLAGS, Switch, bind
+from ck.context import Context
 from ck.errors import CkError, NotFound, did_you_mean
 from ck.names import Cid, is_pattern
 from ck.plugins import load_reference
+from ck.store.entry import Entry
 from ck.values import as_flag, as_text
-
-if TYPE_CHECKING:
-    from ck.context import Context
-    from ck.store.entry import Entry
 
 _ADDRESS_KEYS = ("repo_uoa", "module_uoa", "data_uoa")
 _ROUTING_KEYS = ("action", "cid", "cids", "common_func", "help", *_ADDRESS_KEYS)
@@ -49,22 +45,20 @@ class Call(NamedTuple):
 
 
 def dispatch(context: Context, request: Mapping[str, Any]) -> Any:
-    request = _spell_out_flags(context, request)
+    """Run the action that a request names, or explain it if the request asks for help."""
     name = as_text(request.get("action"))
-    words = [as_text(word) for word in request.get("cids") or ()]
-    if not name or name == "help" or "help" in request:
-        from ck.actions.help import explain
-
-        if name == "help":  # the action to explain stands where the CID usually does
-            name, request = as_text(request.get("cid")), {"cid": words[0] if words else ""}
-        return explain(context, name, _address(context, request))
-
-    if "each" in request:
+    if name == "help":  # the action to explain stands where the address usually does
+        topic, address = as_text(request.get("cid")), next(iter(request.get("cids") or ()), "")
+        return _explain(context, topic, _address(context, {"cid": address}), request)
+    if name and "each" in request and "help" not in request:
         from ck.actions.each import for_each
 
         return for_each(context, request)
-
-    call = _bind_request(context, request)
+    cid = _address(context, request)
+    request = _spell_out_flags(context, name, cid, request)
+    if not name or "help" in request:
+        return _explain(context, name, cid, request)
+    call = _bind_request(context, name, cid, request)
     return call.function(context, *call.positionals, **call.keyword_arguments())
 
 
@@ -73,94 +67,102 @@ def check(context: Context, request: Mapping[str, Any]) -> Call:
 
     An action that takes its entry's parameters needs that entry, so its absence is raised too.
     """
-    call = _bind_request(context, _spell_out_flags(context, request))
+    name, cid = as_text(request.get("action")), _address(context, request)
+    call = _bind_request(context, name, cid, _spell_out_flags(context, name, cid, request))
     if call.spec.parameters and call.cid.entry:
         context.store.every_entry(call.cid)
     return call
 
 
-def _spell_out_flags(context: Context, request: Mapping[str, Any]) -> Mapping[str, Any]:
+def _explain(context: Context, name: str, cid: Cid, request: Mapping[str, Any]) -> object:
+    from ck.actions.help import explain, overview
+
+    if name and name != "help":
+        return explain(context, name, cid)
+    return overview(context.plugins.actions, in_full=as_flag(request.get("all")))
+
+
+def _spell_out_flags(
+    context: Context, name: str, cid: Cid, request: Mapping[str, Any]
+) -> Mapping[str, Any]:
     """The request with ``--f`` as ``--force`` and ``--h`` as ``--help``, where they mean that."""
-    if "each" in request:  # every entry decides for itself
-        return request
+
+    def is_short(key: str) -> bool:
+        """Whether a letter stands for a flag, and not for an option or parameter of that name."""
+        is_switch = isinstance(request[key], Switch)
+        try:
+            if _module_call(context, name, cid, request):
+                return is_switch
+            spec, selected = select(context, name, cid, as_flag(request.get("common_func")))
+            if key in spec.options or key in entry_parameters(context, spec, selected):
+                return False
+        except CkError:  # raised again, unless this asks for help
+            return is_switch
+        return is_switch or SHORT_FLAGS[key] in spec.options
+
     return {
-        SHORT_FLAGS[key] if key in SHORT_FLAGS and _is_short(context, request, key) else key: value
+        SHORT_FLAGS[key] if key in SHORT_FLAGS and is_short(key) else key: value
         for key, value in request.items()
     }
 
 
-def _is_short(context: Context, request: Mapping[str, Any], key: str) -> bool:
-    """Whether a letter stands for a flag, and not for an option or parameter of that name."""
-    name, is_switch = as_text(request.get("action")), isinstance(request[key], Switch)
-    try:
-        if _defined_call(context, name, request):
-            return is_switch
-        common = as_flag(request.get("common_func"))
-        spec, cid = select(context, name, _address(context, request), common)
-        if key in spec.options or key in entry_parameters(context, spec, cid):
-            return False
-    except CkError:  # raised again, unless this asks for help
-        return is_switch
-    return is_switch or SHORT_FLAGS[key] in spec.options
-
-
-def _bind_request(context: Context, request: Mapping[str, Any]) -> Call:
-    name = as_text(request.get("action"))
-    words = [as_text(word) for word in request.get("cids") or ()]
-    if call := _defined_call(context, name, request):
+def _bind_request(context: Context, name: str, cid: Cid, request: Mapping[str, Any]) -> Call:
+    if call := _module_call(context, name, cid, request):
         return call
     _refuse_detached_address(context, name, request)
-    cid = _address(context, request)
     spec, cid = select(context, name, cid, common=as_flag(request.get("common_func")))
+    options, words = spec.options, [as_text(word) for word in request.get("cids") or ()]
     given = {key: request[key] for key in request if key not in _ROUTING_KEYS + OUTPUT_KEYS}
-    needs_entry = any(key.replace("-", "_").partition(".")[0] not in spec.options for key in given)
+    needs_entry = any(key.replace("-", "_").partition(".")[0] not in options for key in given)
     parameters = entry_parameters(context, spec, cid) if needs_entry or _has_params(given) else {}
     _warn_of_shadowed(context, spec, cid, request)
     for key in given:
         if (reserved := key.replace("-", "_")) in spec.reserved and reserved in parameters:
             raise CkError(f"--{key} is reserved by {spec.title}", hint=f"write --params.{key}")
-    bound = bind(given, spec.options, parameters)
+    bound = bind(given, options, parameters)
     return Call(spec, cid, _positionals(spec, cid, words), bound)
 
 
 def _warn_of_shadowed(
     context: Context, spec: ActionSpec, cid: Cid, request: Mapping[str, Any]
 ) -> None:
-    """``--debug`` is taken by ck, so a build with a parameter of that name would not see it."""
+    """Warn if ``--debug`` or ``--quiet``, which ck takes, is also a parameter of the entry."""
     for key in ("quiet", "debug"):
         with contextlib.suppress(CkError):  # the action says what is wrong with its entry
             if key in request and key in entry_parameters(context, spec, cid):
                 context.reporter.warn(f"--{key} is ck's own; --params.{key} sets the parameter")
 
 
-def _defined_call(context: Context, name: str, request: Mapping[str, Any]) -> Call | None:
+def _module_call(context: Context, name: str, cid: Cid, request: Mapping[str, Any]) -> Call | None:
     """The call of an action that a repo's own module defines, which wins over a general one."""
     common = request.get("common_func")
-    cid = _address(context, request)
     if as_flag(common) or not (module := own_module(context, cid)):
         return None
     is_general = any(name in spec.names and not spec.module for spec in context.plugins.actions)
     if is_general and not _may_override(module, name):
         return None
-    from ck.actions import defined
+    from ck.actions import module_actions
 
-    if action := defined.chosen(context, module, name, insist=bool(as_text(common))):
+    if action := module_actions.choose(context, module, name, insist=bool(as_text(common))):
         cid = cid._replace(module=module.name)
         return Call(action.spec(module.name), cid, [action, cid, request], {})
-    if not is_general and (own := defined.actions_of(context, module)):
+    if not is_general and (own := module_actions.actions_of(context, module)):
         hint = did_you_mean(name, own) or f"its own are: {', '.join(own)}"
         raise CkError(f"module {module.name} has no action {name!r}", hint=hint)
     return None
 
 
 def _may_override(module: Entry, name: str) -> bool:
-    """Read from the meta, since asking the plugins would double the time of ``ck find``."""
+    """Whether a module's meta lists the action. Asking the plugins would slow ``ck find``."""
     actions = module.meta.get("actions")
     return isinstance(actions, dict) and name in actions
 
 
 def own_module(context: Context, cid: Cid) -> Entry | None:
-    """The first word after an action is not always a module, so no match is no error yet."""
+    """The entry of the repo's own module that an address names, if any.
+
+    The first word after an action is not always a module, so no match is no error yet.
+    """
     try:
         return context.store.own_module(cid.module) if cid.module else None
     except NotFound:

@@ -9,8 +9,7 @@ from ck.actions.dispatch import candidates, dispatch, own_module
 from ck.context import Context
 from ck.errors import CkError
 from ck.names import Cid
-from ck.values import as_text
-from ck.views import blocks_of
+from ck.values import as_text, blocks_of
 
 
 class Results(NamedTuple):
@@ -22,7 +21,7 @@ class Results(NamedTuple):
 
 
 def for_each(context: Context, request: Mapping[str, Any]) -> Results:
-    """A failure does not stop the rest, but makes the whole command fail."""
+    """Run the request on each address. A failure fails the command, but does not stop the rest."""
     addresses = list(dict.fromkeys(map(as_text, request["each"])))
     if not any(own_module(context, Cid.parse(address)) for address in addresses[:1]):
         candidates(context, as_text(request["action"]))

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ck.actions import defined
+from ck.actions import module_actions
 from ck.actions.declare import ActionSpec, Option
 from ck.actions.dispatch import KERNEL_KEYS, candidates, entry_parameters, own_module, select
 from ck.context import Context
@@ -35,11 +35,16 @@ class Help(NamedTuple):
         yield self.help
 
 
+def overview(actions: list[ActionSpec], in_full: bool) -> Help:
+    """The featured actions and the names of the rest, or ``in_full`` a line on every one."""
+    lines = ["Usage: ck ACTION [REPO:]MODULE[:ENTRY] [--option=value ...]"]
+    lines += _every_action(actions) if in_full else _featured_actions(actions)
+    return Help("\n".join([*lines, _EVERYWHERE, "Start with: ck run program:train-bench"]))
+
+
 def explain(context: Context, name: str, cid: Cid) -> Help:
-    """An overview, or the page of each action that the name and address could mean."""
-    if not name or name == "help":
-        return Help("\n".join(_overview(context.plugins.actions)))
-    if pages := [page(spec) for spec in _defined(context, name, cid)]:
+    """The page of each action that the name and address could mean."""
+    if pages := [page(spec) for spec in _module_specs(context, name, cid)]:
         return Help("\n\n".join(pages))
     if cid.module:
         spec, cid = select(context, name, cid)
@@ -49,14 +54,15 @@ def explain(context: Context, name: str, cid: Cid) -> Help:
     return Help("\n\n".join([*pages, _EVERYWHERE]))
 
 
-def _defined(context: Context, name: str, cid: Cid) -> list[ActionSpec]:
+def _module_specs(context: Context, name: str, cid: Cid) -> list[ActionSpec]:
     """The actions of repos' own modules that are meant. ``ck help MODULE`` means all of its."""
     if module := own_module(context, cid):
-        action = defined.actions_of(context, module).get(name)
+        action = module_actions.actions_of(context, module).get(name)
         return [action.spec(module.name)] if action else []
     if cid.module or any(name in spec.names for spec in context.plugins.actions):
         return []
-    return [spec for spec in defined.every_spec(context) if name in (*spec.names, spec.module)]
+    specs = module_actions.every_spec(context)
+    return [spec for spec in specs if name in (*spec.names, spec.module)]
 
 
 def page(spec: ActionSpec, parameters: Iterable[Option] = ()) -> str:
@@ -65,7 +71,7 @@ def page(spec: ActionSpec, parameters: Iterable[Option] = ()) -> str:
         parts.append(f"Also called: {', '.join(aliases)}")
     taken = {*spec.options, *spec.reserved, *KERNEL_KEYS}
     parameters = [p._replace(name=f"params.{p.name}") if p.name in taken else p for p in parameters]
-    for title, options in (("Parameters", parameters), ("Options", spec.options.values())):
+    for title, options in (("Parameters", parameters), *spec.sections.items()):
         if lines := [_row(flag(option), describe(option)) for option in options]:
             parts.append("\n".join([f"{title}:", *lines]))
     if spec.example:
@@ -98,19 +104,29 @@ def describe(option: Option) -> str:
     return f"{option.help} (default: {as_text(option.default)})".lstrip()
 
 
-def _overview(actions: list[ActionSpec]) -> Iterator[str]:
-    yield "Usage: ck ACTION [REPO:]MODULE[:ENTRY] [--option=value ...]"
+def _featured_actions(actions: list[ActionSpec]) -> Iterator[str]:
+    featured = sorted((spec for spec in actions if spec.featured), key=lambda spec: spec.featured)
+    yield ""
+    column = max((len(spec.title) for spec in featured), default=0) + 4
+    yield from (_row(spec.title, spec.summary, column) for spec in featured)
+    yield "\nThe other actions, by module (ck help --all describes them):"
+    others = [spec for spec in actions if not spec.featured]
+    for module in sorted({spec.module for spec in others}):
+        names = ", ".join(spec.names[0] for spec in others if spec.module == module)
+        yield textwrap.fill(f"  {module or 'General'}: {names}", _WIDTH, subsequent_indent="    ")
+    yield ""
+
+
+def _every_action(actions: list[ActionSpec]) -> Iterator[str]:
     for module in sorted({spec.module for spec in actions}):
         yield f"\n{module or 'General'}:"
-        for spec in actions:
-            if spec.module == module:
-                yield _row(spec.title, spec.summary)
-    yield f"\n{_EVERYWHERE}\nStart with: ck run program:train-bench"
+        yield from (_row(spec.title, spec.summary) for spec in actions if spec.module == module)
+    yield ""
 
 
-def _row(term: str, text: str) -> str:
-    indent = " " * _COLUMN
+def _row(term: str, text: str, column: int = _COLUMN) -> str:
+    indent = " " * column
     body = textwrap.fill(text, _WIDTH, initial_indent=indent, subsequent_indent=indent)
-    if len(term) + 4 > _COLUMN:
+    if len(term) + 4 > column:
         return f"  {term}\n{body}".rstrip()
-    return f"  {term:<{_COLUMN - 2}}{body.lstrip()}".rstrip()
+    return f"  {term:<{column - 2}}{body.lstrip()}".rstrip()

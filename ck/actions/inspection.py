@@ -14,18 +14,20 @@ from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
-from ck.actions.declare import ActionSpec, Group, Marker, Option
+from ck.actions.declare import ActionSpec, Group, Option
 
 _SCALARS = {bool: "flag", int: "integer", float: "number", str: "text", Path: "path"}
 
 
 def describe(function: Callable[..., object]) -> ActionSpec:
-    marker: Marker = vars(function)["ck_action"]
+    """The description of a function that is marked with ``@action``."""
+    names, module, parameters, reserved, featured = vars(function)["ck_action"]
     description, sections = _split_docstring(function)
     helps = _helps(function)
     _, *arguments = _arguments(function)
     options: list[Option] = []
     positionals, groups = [], []
+    heading_by_flag: dict[str, str] = {}
     for argument in arguments:
         name, annotation = argument.name, argument.annotation
         if argument.kind is not argument.KEYWORD_ONLY:
@@ -33,6 +35,7 @@ def describe(function: Callable[..., object]) -> ActionSpec:
         elif dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields"):
             members = _members(annotation, helps)
             options += members.values()
+            heading_by_flag |= _group_headings(annotation)
             field_by_flag = {option.name: field for field, option in members.items()}
             groups.append(Group(name, _reference(annotation), field_by_flag))
         elif _flag(argument) != _unescaped(name):
@@ -42,22 +45,48 @@ def describe(function: Callable[..., object]) -> ActionSpec:
     for flag, count in collections.Counter(option.name for option in options).items():
         if count > 1:
             raise TypeError(f"{function.__name__}: the option {flag} is declared twice")
+    options.sort(key=lambda option: option.name == "unparsed")
     return ActionSpec(
-        names=marker.names,
-        module=marker.module,
+        names=names,
+        module=module,
         function=_reference(function),
-        parameters=_reference(marker.parameters) if marker.parameters else "",
-        reserved=marker.reserved,
+        parameters=_reference(parameters) if parameters else "",
+        reserved=reserved,
         positionals=positionals,
-        option_fields=sorted(options, key=lambda option: option.name == "unparsed"),
+        option_fields=options,
         description=description,
         example=sections.get("Example", ""),
         group_fields=groups,
+        headings=_headings(function, options, heading_by_flag),
+        featured=featured,
     )
 
 
+def _headings(
+    function: object, options: list[Option], of_groups: dict[str, str]
+) -> list[tuple[str, list[str]]]:
+    """Each heading with its flags: the action's own, its groups', then those it sets apart."""
+    own = {flag: title for title, helps in _args(function).items() if title for flag in helps}
+    flags: dict[str, list[str]] = {h: [] for h in ("Options", *of_groups.values(), *own.values())}
+    for option in options:
+        flags[own.get(option.name) or of_groups.get(option.name, "Options")].append(option.name)
+    used = [(heading, names) for heading, names in flags.items() if names]
+    return [("Options", used[0][1])] if len(used) == 1 else used
+
+
+def _group_headings(group: Any) -> dict[str, str]:
+    """The heading of each flag of a group, from the first of its classes to describe the flag."""
+    headings: dict[str, str] = {}
+    for base in group.__mro__[::-1]:
+        words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", base.__name__).strip("_").capitalize()
+        for title, helps in _args(base).items():
+            for flag in helps:
+                headings.setdefault(flag, title or words)
+    return headings
+
+
 def _arguments(owner: Any) -> list[inspect.Parameter]:
-    """Those of a function or a class, with their annotations evaluated."""
+    """The arguments of a function or a class, with their annotations evaluated."""
     hints = typing.get_type_hints(owner, include_extras=True)
     declared = inspect.signature(owner).parameters.values()
     return [argument.replace(annotation=hints.get(argument.name)) for argument in declared]
@@ -114,12 +143,22 @@ def _kind(annotation: Any) -> tuple[str, tuple[str, ...]]:
 
 def _split_docstring(owner: object) -> tuple[str, dict[str, str]]:
     docstring = inspect.getdoc(owner) or ""
-    description, *parts = re.split(r"^(Args|Example):\n", docstring, flags=re.MULTILINE)
+    description, *parts = re.split(r"(?m)^(Args|Args \(.+\)|Example):\n", docstring)
     bodies = (textwrap.dedent(body).strip() for body in parts[1::2])
     return description.strip(), dict(zip(parts[::2], bodies, strict=True))
 
 
+def _args(owner: object) -> dict[str, dict[str, str]]:
+    """The help of each flag in a docstring, by the heading of its section, which may be empty."""
+    return {
+        title.removeprefix("Args").strip()[1:-1]: {
+            _unescaped(name): " ".join(text.split())
+            for name, text in re.findall(r"(?m)^(\w+): (.*(?:\n +.*)*)", section)
+        }
+        for title, section in _split_docstring(owner)[1].items()
+        if title != "Example"
+    }
+
+
 def _helps(owner: object) -> dict[str, str]:
-    section = _split_docstring(owner)[1].get("Args", "")
-    found = re.findall(r"^(\w+): (.*(?:\n +.*)*)", section, flags=re.MULTILINE)
-    return {_unescaped(name): " ".join(text.split()) for name, text in found}
+    return {flag: text for helps in _args(owner).values() for flag, text in helps.items()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +14,7 @@ from ck.errors import CkError, did_you_mean
 from ck.values import as_flag, as_list, as_text, merged
 
 SHORT_FLAGS = {"f": "force", "h": "help"}
+_INFINITY = float("inf")  # math is a shared library, which takes time to load
 
 
 class Switch(str):
@@ -113,7 +113,7 @@ def _refuse_detached_value(value: Any, key: str) -> None:
 
 
 def _typed(value: Any) -> Any:
-    """A typed word is JSON if it reads back exactly so: ``3`` is a number, ``3.10`` is text."""
+    """A word as JSON if it reads back exactly so: ``3`` is a number, ``3.10`` is text."""
     if not isinstance(value, Word):
         return str(value) if isinstance(value, str) else value
     try:
@@ -121,7 +121,7 @@ def _typed(value: Any) -> Any:
     except CkError:
         return str(value)
     if isinstance(parsed, (int, float)) and not isinstance(parsed, bool):
-        return parsed if str(parsed) == value and abs(parsed) < math.inf else str(value)
+        return parsed if str(parsed) == value and abs(parsed) < _INFINITY else str(value)
     return parsed if value[0] + value[-1] in ("[]", "{}", '""', "te", "fe", "nl") else str(value)
 
 
@@ -137,7 +137,7 @@ def _integer(value: Any) -> int:
 
 def _number(value: Any) -> float:
     number = float(_text(value))
-    if not math.isfinite(number):
+    if not abs(number) < _INFINITY:
         raise ValueError(number)
     return number
 

@@ -80,7 +80,9 @@ def _split(line: str) -> list[str]:
 
 def _words(context: Context, words: list[str], current: str) -> Iterator[str]:
     name, *addresses = [word for word in words if not word.startswith(("-", "@"))] or [""]
-    if not name or name == "help":
+    if name == "help" and current.startswith("-"):
+        yield "--all"
+    elif not name or name == "help":
         yield from (alias for spec in context.plugins.actions for alias in spec.names)
     elif current.startswith("-"):
         spec, cid = select(context, name, Cid.parse(addresses[0] if addresses else ""))

@@ -91,6 +91,8 @@ def update(
         desc: Keys to set in .cm/desc.json.
         data_name: A title for people.
         substitute: Replace the meta, and the desc if given, instead of merging.
+
+    Args (For CK 2's scripts):
         ignore_update: Accepted for CK 2's scripts. ck leaves an entry's history to git.
 
     Example:

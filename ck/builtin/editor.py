@@ -17,7 +17,7 @@ from ck.store.writing import encoded_meta
 
 
 def edit_meta(context: Context, entry: Entry) -> bool:
-    """Returns whether the meta changed."""
+    """Open an entry's meta in the user's editor, and return whether it changed."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not (editor or sys.stdin.isatty()):
         raise CkError("there is no terminal to edit on", hint="set $EDITOR, or use ck update")

@@ -78,10 +78,12 @@ def rename(
     """Give an entry a new name. Its UID stays, so references by UID keep working.
 
     Args:
-        new_data_uoa: The new name, as CK 2's scripts give it.
         new_uid: Also give it a new random UID.
         new_data_uid: Also give it this UID.
         remove_alias: Take its name away, so that it goes by its UID.
+
+    Args (For CK 2's scripts):
+        new_data_uoa: The new name, as CK 2's scripts give it.
 
     Example:
         ck ren dataset:points samples

@@ -13,8 +13,6 @@ from ck.documents import dump_json
 from ck.errors import CkError
 from ck.names import Cid, is_pattern
 from ck.store.entry import Entry
-from ck.store.matching import contains, mentions
-from ck.tags import TagQuery
 
 
 @action("load")
@@ -68,6 +66,8 @@ def list_entries(
         ck ls package
         ck ls 'program:train-*' --all
     """
+    from ck.tags import TagQuery
+
     store, query = context.store, TagQuery.parse(tags)
     found = store.search(cid, query) if query or add_meta else store.entries(cid)
     in_full = all or not cid.module or is_pattern(cid.module)
@@ -104,6 +104,9 @@ def search(
         ck search package --tags=lib,-cuda
         ck search program --search_dict.target_file=train-bench
     """
+    from ck.store.matching import contains, mentions
+    from ck.tags import TagQuery
+
     query = TagQuery.parse(tags, no_tags)
     folded = TagQuery(*(tuple(tag.casefold() for tag in part) for part in query))
 

@@ -52,7 +52,7 @@ def added(entry: Entry) -> Record:
 
 
 def changed(entries: Sequence[Entry], lines: Iterable[str], with_meta: bool = False) -> Record:
-    """Lists the entries that were written to, and describes the first as ``find`` would."""
+    """The result of a write: its entries, with the first described as ``find`` would."""
     keys = located(entries[0]) if entries else {}
     if with_meta:
         keys["dict"] = entries[0].with_bases(read_document(entries[0].meta_path))

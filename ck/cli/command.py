@@ -4,7 +4,7 @@ import contextlib
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ck.actions.declare import Option
 from ck.actions.dispatch import OUTPUT_KEYS
@@ -14,7 +14,6 @@ from ck.cli.console import Console
 from ck.context import Context
 from ck.documents import dump_json
 from ck.errors import CkError, from_os_error, from_unicode_error
-from ck.files import write_atomically
 from ck.reporter import Reporter
 from ck.values import to_plain
 
@@ -27,9 +26,10 @@ _OPTIONS = {
 }
 
 
-class CommandResult(NamedTuple):
-    result: object = None
-    error: CkError | None = None
+class CommandResult:
+    def __init__(self, result: object = None, error: CkError | None = None) -> None:
+        self.result = result
+        self.error = error
 
     @property
     def status(self) -> int:
@@ -112,6 +112,8 @@ def _show(outcome: CommandResult, settings: Mapping[str, Any]) -> CommandResult:
 
             print(yaml.safe_dump(outcome.as_dict(), allow_unicode=True, sort_keys=False), end="")
         case "json_file":
+            from ck.files import write_atomically
+
             try:
                 write_atomically(settings["out_file"], dump_json(outcome.as_dict()))
             except OSError as error:

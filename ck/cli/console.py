@@ -6,12 +6,14 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from ck.errors import CkError
 from ck.reporter import Progress, Reporter
-from ck.values import as_text
-from ck.views import Curve, Table, blocks_of
+from ck.values import as_text, blocks_of
+
+if TYPE_CHECKING:
+    from ck.views import Curve, Table
 
 _BOLD, _DIM, _RED, _YELLOW, _CYAN = 1, 2, 31, 33, 36
 # Names and descriptions come from other people's repos, and must not steer the terminal.
@@ -53,12 +55,10 @@ class Console(Reporter):
 
     def show(self, result: object, error: CkError | None) -> None:
         for block in blocks_of(result):
-            if isinstance(block, Table):
-                _write_table(block)
-            elif isinstance(block, Curve):
-                _write_curve(block)
+            if isinstance(block, str):
+                _write(sys.stdout, block)
             else:
-                _write(sys.stdout, str(block))
+                _draw(block)
         if error:
             sys.stdout.flush()
             _write(sys.stderr, f"error: {error.message}", _RED)
@@ -76,6 +76,17 @@ def _write(stream: TextIO, text: str, style: int = 0) -> None:
     if style and _is_terminal(stream) and not os.environ.get("NO_COLOR"):
         text = f"\x1b[{style}m{text}\x1b[0m"
     stream.write(f"{text}\n")
+
+
+def _draw(block: object) -> None:
+    from ck.views import Curve, Table
+
+    if isinstance(block, Table):
+        _write_table(block)
+    elif isinstance(block, Curve):
+        _write_curve(block)
+    else:
+        _write(sys.stdout, str(block))
 
 
 def _write_table(table: Table) -> None:

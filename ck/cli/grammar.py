@@ -72,7 +72,7 @@ def _option(word: str, next_word: str) -> tuple[str, str]:
 
 
 def _piped_addresses(prefix: str) -> list[str]:
-    """A lone ``-`` stands for each line of standard input, and ``MODULE:-`` for each name."""
+    """The addresses on standard input: whole ones for ``-``, and names for ``MODULE:-``."""
     lines = decode(sys.stdin.buffer.read(MAX_BYTES + 1), "standard input").split("\n")
     return [prefix + line.strip() for line in lines if line.strip()]
 

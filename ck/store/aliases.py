@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ck.names import is_one_folder, is_uid
-from ck.store.change import Change
+
+if TYPE_CHECKING:
+    from ck.store.change import Change
 
 
 def uid_of(parent: str | Path, name: str) -> str:

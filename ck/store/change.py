@@ -141,7 +141,7 @@ def _work_folder(journals: Path, root: Path) -> Iterator[None]:
 
 
 def _refuse_if_another_home_is_midway(journals: Path, work: Path) -> None:
-    """Two homes may share a repo's folder. Only the one with the journal can finish its change."""
+    """Refuse a repo that two homes share, while the other has the journal of a change to it."""
     with contextlib.suppress(FileNotFoundError, ValueError):
         journal = Path(os.fsdecode((work / _PUBLISHING).read_bytes()[:4096]))
         is_theirs = journal.is_absolute() and journal.parent.resolve() != journals.resolve()

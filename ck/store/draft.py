@@ -11,11 +11,11 @@ from ck.values import as_list
 
 
 class Draft(NamedTuple):
-    """``tags`` add to the meta's, and ``files`` maps paths within the entry to their bytes.
+    """The content of a new entry. As an action's argument, it is the options of ``ck add``.
 
-    As an action's argument, it stands for the options of ``ck add``.
+    ``tags`` add to the meta's, and ``files`` maps paths within the entry to their bytes.
 
-    Args:
+    Args (Content):
         dict: The meta, or one key of it. From a file: @FILE, holding {"dict": {...}}.
         tags: Tags to give it.
         data_uid: Its UID, instead of a random one.

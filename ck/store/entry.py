@@ -20,7 +20,7 @@ _MAX_BASES = 10
 
 
 class Entry:
-    """``name`` is the folder's name: the alias, or the UID for an entry without one."""
+    """An entry of a repo. ``name`` is its folder's: the alias, or the UID if it has none."""
 
     __slots__ = ("_meta", "_store", "folder", "module", "name", "repo", "uid")
 
@@ -80,7 +80,7 @@ class Entry:
         return [base for base, _ in self._chain(self.meta)]
 
     def _meta_file(self) -> str:
-        """As text, since making a ``Path`` costs more than reading the file."""
+        """The meta's path as text, since making a ``Path`` costs more than reading the file."""
         usual, old = f"{self.folder}/.cm/meta.json", f"{self.folder}/.cm/data.json"
         return old if not os.path.exists(usual) and os.path.exists(old) else usual
 

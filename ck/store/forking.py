@@ -31,7 +31,7 @@ def select_in_parallel(select: Select, names: Sequence[str]) -> list[str]:
 
 
 def _processors() -> int:
-    """One, unless this process has a single thread, which is when a fork is safe."""
+    """How many processes may scan: one if there are threads, since a fork is then unsafe."""
     try:
         return len(os.sched_getaffinity(0)) if len(os.listdir("/proc/self/task")) == 1 else 1
     except OSError:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 _READ_BYTES = 2**15
 
 
-def may_mention(parent: str, names: Sequence[str], words: Iterable[str]) -> Sequence[str]:
+def may_mention(parent: str, names: Sequence[str], words: Iterable[str]) -> list[str]:
     """The folders ``names`` of ``parent``, less those whose meta surely lacks one of ``words``.
 
     Whatever is not plainly a whole UTF-8 object passes, so that the parser can read it or name
@@ -16,7 +16,7 @@ def may_mention(parent: str, names: Sequence[str], words: Iterable[str]) -> Sequ
     """
     needles = [word.encode() for word in words if _is_spelled_one_way(word)]
     if not (needles and names):
-        return names
+        return list(names)
     from ck.store.forking import select_in_parallel
 
     return select_in_parallel(lambda share: _select(parent, share, needles), names)
@@ -56,6 +56,6 @@ def _is_plain(raw: bytes) -> bool:
 
 
 def _is_spelled_one_way(word: str) -> bool:
-    """False for text that JSON may escape, and for what a number or boolean also reads as."""
+    """Whether JSON has one spelling of a word: no escapes, and no number or boolean for it."""
     looks_typed = word in ("yes", "no") or word[:1] in "-0123456789"
     return not looks_typed and word.isprintable() and not any(mark in word for mark in '"\\/')

@@ -15,21 +15,22 @@ from ck.home import Home, bundled
 from ck.names import Cid, derived_uid, is_pattern, is_uid, matches
 from ck.reporter import Reporter
 from ck.store import aliases
-from ck.store.change import Change, changing, recover
 from ck.store.entry import Entry
-from ck.store.prefilter import may_mention
 from ck.store.repo import DESCRIPTOR, LOCAL_UID, Module, Repo
-from ck.tags import TagQuery
 
 if TYPE_CHECKING:
+    from ck.store.change import Change
     from ck.store.draft import Draft
     from ck.store.schemas import Schemas
+    from ck.tags import TagQuery
 
 MODULE = Module("module", "032630d041b4fd8a")
 REPO = Module("repo", "befd7892b0d469e9")
 
 
 class Store:
+    """The entries of all repos, as one command sees them."""
+
     def __init__(
         self,
         home: Home,
@@ -47,7 +48,10 @@ class Store:
         self._plugin_modules = plugin_modules
         self._journals = home.repos / ".ck-journal"
         try:
-            recover(self._journals)
+            if self._journals.is_dir() and os.listdir(self._journals):
+                from ck.store.change import recover
+
+                recover(self._journals)
         except (CkError, OSError) as error:  # reads go on; a write to those repos fails again
             self.warn(str(error))
 
@@ -72,7 +76,7 @@ class Store:
 
     @cached_property
     def repos(self) -> list[Repo]:
-        """In lookup order: ``local``, the bundled repos, then the registered ones by name."""
+        """The repos in lookup order: ``local``, the bundled, then the registered by name."""
         folders = [*sorted(bundled("repos").iterdir()), *self._plugin_repos]
         shipped = [Repo.open(path, True) for path in folders if (path / DESCRIPTOR).exists()]
         return [*filter(None, [self._overlay]), self.local, *shipped, *self._registered()]
@@ -102,7 +106,7 @@ class Store:
     # Modules
 
     def module(self, uoa: str) -> Module:
-        """A module is defined by a ``module`` entry, by a repo's use of it, or by a plugin."""
+        """The module of a name or UID, which a ``module`` entry, a repo or a plugin defines."""
         # Bundled definitions come first, so that a repo cannot redefine `program`.
         repos = sorted(self.repos, key=lambda repo: not repo.read_only)
         for parent in [f"{r.path}/{MODULE.name}" for r in repos] + [str(r.path) for r in repos]:
@@ -145,8 +149,8 @@ class Store:
         if any(other.name != first.name for other in others):
             matched = ", ".join(sorted({entry.name for entry in (first, *others)})[:10])
             raise CkError(f"{cid} matches several entries, and one is needed: {matched}")
-        if rivals := [str(other) for other in others if other.uid != first.uid]:
-            self.warn(f"using {first}; the same name is also {', '.join(rivals)}")
+        if namesakes := [str(other) for other in others if other.uid != first.uid]:
+            self.warn(f"using {first}; the same name is also {', '.join(namesakes)}")
         return first
 
     def every_entry(self, cid: Cid) -> list[Entry]:
@@ -201,7 +205,11 @@ class Store:
             names = list(filter(None, [aliases.folder_of(parent, uoa)]))
         else:
             names = folder_names(parent, uoa)
-        for name in may_mention(parent, names, mentioning):
+        if mentioning:
+            from ck.store.prefilter import may_mention
+
+            names = may_mention(parent, names, mentioning)
+        for name in names:
             if uid := aliases.uid_of(parent, name):
                 yield Entry(self, repo, module, f"{parent}/{name}", uid)
 
@@ -221,6 +229,8 @@ class Store:
     @contextlib.contextmanager
     def changing(self, *repos: Repo) -> Iterator[Change]:
         """Lock repos for a change that is all or nothing. Read what it depends on inside."""
+        from ck.store.change import changing
+
         for repo in repos:
             repo.check_writable()
             if repo != self.local and not repo.path.is_dir():

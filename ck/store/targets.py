@@ -16,14 +16,17 @@ _BOOKKEEPING = ("repo", "kernel")  # registrations and settings, which `*:*` doe
 
 
 def check_named(cid: Cid, verb: str) -> None:
-    """An empty name, as an unset shell variable leaves, never means "all" to a write."""
+    """Refuse an empty name, as an unset shell variable leaves: to a write it is never "all"."""
     if not (cid.module and cid.entry):
         hint = f"for every entry, say so: ck {verb} '{cid.module or 'MODULE'}:*'"
         raise CkError("name the entry, as in MODULE:NAME", hint=hint)
 
 
 def writable_entries(store: Store, cid: Cid) -> list[Entry]:
-    """A pattern may match nothing, and passes over bundled repos. A name must be in one repo."""
+    """The entries that a write to an address applies to.
+
+    A pattern may match nothing, and passes over bundled repos. A name must be in one repo.
+    """
     if cid.entry and any(map(is_pattern, cid)):
         if cid.repo and not is_pattern(cid.repo):
             store.repo(cid.repo).check_writable()

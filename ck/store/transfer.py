@@ -25,7 +25,7 @@ def stage_copy(store: Store, change: Change, source: Entry, target: Entry) -> No
 
 
 def stage_move(store: Store, change: Change, source: Entry, target: Entry) -> None:
-    """Also renames. The folder itself is renamed, unless it must cross to another file system."""
+    """Stage a move or a rename. The folder is copied only to reach another file system."""
     if (source.folder, source.uid) == (target.folder, target.uid):
         raise CkError(f"{source} is already there")
     check_vacant(target, vacating=source)
@@ -63,7 +63,7 @@ def _rewritten(
 
 
 def _can_rename(change: Change, source: Entry, target: Entry) -> bool:
-    """Tried out, since two mounts of one device refuse a rename though they look alike."""
+    """Whether a rename works, found by trying: two mounts of one device look alike but refuse."""
     probe = change.scratch(source.path)
     probe.touch()
     try:
@@ -80,7 +80,7 @@ def _copied(change: Change, source: Entry, target: Entry) -> Path:
 
 
 def _copy_tree(source: Path, target: Path) -> None:
-    """Unlike ``shutil.copytree``, it stops at the first error and leaves the copy writable."""
+    """Copy a folder. Unlike ``shutil.copytree``, stop at an error and leave the copy writable."""
     target.mkdir()
     for child in source.iterdir():
         copy = target / child.name

@@ -27,7 +27,7 @@ class Update(NamedTuple):
 
 
 def stage_update(store: Store, change: Change, entry: Entry, update: Update) -> bool:
-    """Returns whether anything changes."""
+    """Stage an update of an entry, and return whether anything changes."""
     if update.substitute and update.meta is None:
         raise CkError("--substitute needs the new meta, as --dict=JSON or from @FILE")
     meta = merged({} if update.substitute else read_document(entry.meta_path), update.meta or {})
@@ -51,7 +51,7 @@ def stage_update(store: Store, change: Change, entry: Entry, update: Update) -> 
 
 
 def _canonical(path: Path) -> bytes | None:
-    """Bytes rather than values are compared, because to Python 1, 1.0 and true are equal."""
+    """The bytes by which values are compared, because to Python 1, 1.0 and true are equal."""
     try:
         return dump_json(read_document(path))
     except CkError:
@@ -59,7 +59,7 @@ def _canonical(path: Path) -> bytes | None:
 
 
 def _keep_if_lossy(store: Store, change: Change, path: Path) -> None:
-    """A rewrite drops comments, and all of a broken file, so the old one is kept beside it."""
+    """Keep the old file beside the new if a rewrite would lose its comments or broken text."""
     if not path.exists():
         return
     raw = read_limited(path)

@@ -27,7 +27,7 @@ from ck.values import merged
 
 
 def stage_creation(store: Store, change: Change, entry: Entry, draft: Draft, replace: bool) -> None:
-    """A folder of the entry's name that is not yet an entry becomes it, files and all."""
+    """Stage a new entry. A folder of its name that is no entry yet becomes it, files and all."""
     adopted = (
         not replace and entry.path.is_dir() and not aliases.uid_of(entry.path.parent, entry.name)
     )
@@ -101,7 +101,7 @@ def stage_removal(change: Change, entry: Entry) -> None:
 
 
 def alias_files(entry: Entry) -> list[Path]:
-    """Those that are its own: a copy made by hand may share another entry's UID."""
+    """An entry's own alias files. A copy made by hand may share another entry's UID."""
     parent = entry.path.parent
     names = [f"alias-a-{entry.name}"]
     if aliases.folder_of(parent, entry.uid) in ("", entry.name):

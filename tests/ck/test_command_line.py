@@ -91,6 +91,24 @@ def test_help_comes_from_the_signature_and_the_entry(cli):
     assert "ck install package" in cli.ok().stdout
 
 
+def test_the_overview_fits_a_screen_and_names_every_action(cli):
+    short, full = cli.ok("--help").stdout, cli.ok("help", "--all").stdout
+    assert len(short.splitlines()) <= 32
+    leading = [line.split()[1] for line in short.splitlines() if line.startswith("  ck ")]
+    assert leading == ["run", "benchmark", "compare", "report", "install", "pull"]
+    for spec in Context().plugins.actions:
+        assert spec.names[0] in short.replace(",", " ").split()
+        assert f"  {spec.title}" in full
+
+
+def test_each_option_is_under_one_heading_and_those_for_ck2_come_last(cli):
+    for spec in Context().plugins.actions:
+        shown = [option.name for section in spec.sections.values() for option in section]
+        assert sorted(shown) == sorted(spec.options), spec.title
+    page = cli.ok("update", "--help").stdout
+    assert page.index("--substitute") < page.index("For CK 2's scripts:\n  --ignore_update")
+
+
 def test_every_action_documents_each_option_and_has_an_example():
     for spec in Context().plugins.actions:
         assert spec.summary, spec.title

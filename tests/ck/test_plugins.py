@@ -1,4 +1,7 @@
 import os
+import re
+import subprocess
+import sys
 
 import pytest
 
@@ -123,3 +126,90 @@ def test_a_damaged_manifest_is_rebuilt(cli):
     (manifest,) = cli.tools.glob(".cache/plugins-*.json")
     manifest.write_text("[")
     assert "train-bench" in cli.ok("ls", "program").stdout
+
+
+TRANSPORTS = """
+from ck import hookimpl
+
+@hookimpl
+def ck_transports():
+    from pigeons import Pigeon
+    from ravens import Raven
+
+    return [Pigeon, Raven]
+"""
+NAMES = "print(*plugins.names('ck_transports'))"
+
+
+def python(cli, code, **env):
+    """What code prints that has a fresh command's `plugins`."""
+    argv = [sys.executable, "-c", f"import ck, sys; plugins = ck.Context().plugins; {code}"]
+    done = subprocess.run(argv, env=cli.env | env, cwd=cli.home, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+@pytest.fixture
+def birds(plugin):
+    plugin.write_text(TRANSPORTS)
+    plugin.with_name("pigeons.py").write_text("class Pigeon: name = 'pigeon'")
+    plugin.with_name("ravens.py").write_text("from crows import Crow as Raven")
+    plugin.with_name("crows.py").write_text("class Crow: name = 'raven'")
+    return plugin
+
+
+def test_finding_a_class_loads_neither_pluggy_nor_the_others(cli, birds):
+    assert python(cli, NAMES) == "adb pigeon raven ssh"
+    find = "print(plugins.find('ck_transports', 'pigeon', 'transport').__name__)"
+    loaded = "print(sys.modules.keys() & {'pluggy', 'ravens', 'ck_platform', 'ck_legacy'})"
+    assert python(cli, f"{find}; {loaded}") == "Pigeon\nset()"
+
+
+@pytest.mark.parametrize("file", ["crows.py", "ravens.py"])
+def test_an_edit_to_a_contributed_class_shows_in_the_next_command(cli, birds, file):
+    assert "raven" in python(cli, NAMES)
+    birds.with_name(file).write_text("class Crow: name = 'rook'\nRaven = Crow")
+    assert python(cli, NAMES) == "adb pigeon rook ssh"
+
+
+def test_a_hook_that_decides_is_asked_in_every_command(cli, birds):
+    choice = "import os\n    return [Pigeon] if os.environ['BIRDS'] else []"
+    birds.write_text(TRANSPORTS.replace("return [Pigeon, Raven]", choice))
+    assert python(cli, NAMES, BIRDS="yes") == "adb pigeon ssh"
+    assert python(cli, NAMES, BIRDS="") == "adb ssh"
+
+
+@pytest.mark.parametrize("marker", ["ck.hookimpl", "pluggy.HookimplMarker('ck')"])
+@pytest.mark.parametrize(
+    ("options", "body", "expected"),
+    [
+        ("tryfirst=True", "return ['ours']", "['ours', 'theirs']"),
+        ("trylast=True", "return ['ours']", "['theirs', 'ours']"),
+        ("", "return None", "['theirs']"),
+        ("wrapper=True", "return [*(yield), ['after']]", "['theirs', 'after']"),
+    ],
+)
+def test_hooks_keep_the_order_and_wrappers_of_pluggy(cli, plugin, marker, options, body, expected):
+    hook = f"@{marker}({options})\ndef ck_kernel_namespaces():\n    {body}\n"
+    plugin.write_text(f"import ck, pluggy\n{hook}")
+    found = "plugins.collect('ck_kernel_namespaces')"
+    code = f"print([each if isinstance(each, str) else 'theirs' for each in {found}])"
+    assert [python(cli, code), python(cli, code)] == [expected, expected]
+
+
+def test_a_file_that_a_plugin_leaves_open_is_still_flushed(cli, plugin):
+    plugin.write_text(
+        PLUGIN.replace(
+            'print("stray output")', 'global log; log = open("log", "w"); log.write("kept")'
+        )
+    )
+    cli.ok("add", "friend:ada")
+    cli.ok("greet", "friend:ada")
+    assert (cli.home / "log").read_text() == "kept"
+
+
+def test_find_loads_no_plugin(cli):
+    cli.ok("version")
+    imports = cli.ok("find", "program:train-bench", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "ck.store.store" in imports
+    assert not re.search(r"pluggy|\bck_\w+|ck\.store\.change|dataclasses", imports)

@@ -18,7 +18,7 @@ _ONLY_ON_REQUEST = ("list", "ls", "search", "validate")
 
 
 class ModuleAction(NamedTuple):
-    """``run`` takes the address and the whole request, whose options nothing has checked."""
+    """An action of a repo's own module. ``run`` takes the address and the unchecked request."""
 
     name: str
     description: str
@@ -38,7 +38,8 @@ def actions_of(context: Context, module: Entry) -> dict[str, ModuleAction]:
     return {action.name: action for action in reversed(found)}
 
 
-def chosen(context: Context, module: Entry, name: str, insist: bool) -> ModuleAction | None:
+def choose(context: Context, module: Entry, name: str, insist: bool) -> ModuleAction | None:
+    """The module's own action of a name. One that only reads is passed over unless ``insist``."""
     action = actions_of(context, module).get(name)
     if action and name in _ONLY_ON_REQUEST and not insist:
         context.store.warn(f"{module} has its own {name}, which runs only with --common_func=no")
