@@ -64,7 +64,7 @@ class Ck2Switches:
             raise CkError("ck does not set clock frequencies", hint="set them before the benchmark")
 
 
-@action("benchmark", module="program", parameters=declared_options, reserved=_RESERVED)
+@action("benchmark", module="program", parameters=declared_options, reserved=_RESERVED, featured=2)
 def benchmark(
     context: Context,
     cid: Cid,

@@ -12,7 +12,7 @@ from ck_experiment.records.experiments import MODULE, address
 from ck_experiment.records.points import Goal, Point
 
 
-@action("compare", module=MODULE)
+@action("compare", module=MODULE, featured=3)
 def compare(
     context: Context,
     cid: Cid,

@@ -22,7 +22,7 @@ class Report:
         yield str(self.path)
 
 
-@action("report", module=experiments.MODULE)
+@action("report", module=experiments.MODULE, featured=4)
 def report(
     context: Context,
     cid: Cid,

@@ -49,6 +49,7 @@ class Uninstalled:
     module="package",
     parameters=declared_options,
     reserved=("target", "rebuild", "reinstall", "install_path", "force"),
+    featured=5,
 )
 def install(
     context: Context,

@@ -100,7 +100,7 @@ def compile_program(
         )
 
 
-@action("run", module="program", parameters=declared_options, reserved=_RESERVED)
+@action("run", module="program", parameters=declared_options, reserved=_RESERVED, featured=1)
 def run(
     context: Context,
     cid: Cid,

@@ -17,7 +17,7 @@ from ck_repo.syncing.clone import clone
 from ck_repo.syncing.update import fetch, integrate
 
 
-@action("pull", module="repo")
+@action("pull", module="repo", featured=6)
 def pull(
     context: Context,
     cid: Cid,
