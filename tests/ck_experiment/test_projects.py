@@ -111,6 +111,22 @@ def test_old_side_never_reads_the_live_checkout(cli, project, route):
     assert "from the live checkout" in cli.fails(*AGAINST, *words, env=env).stderr
 
 
+def test_file_that_a_package_reads_is_watched_like_the_programs_own(cli, project):
+    header(include := project / "include", 1)
+    build = {"system": "cc", "library": "k", "sources": ["k.c"]}
+    meta = {"tags": ["k"], "build": build, "end_full_path_universal": "lib/libk.a"}
+    source = f'#include "{include}/cost.h"\nint k(void) {{ return COST; }}'
+    cli.add("team:package:k", meta, {"k.c": source})
+    add_c(cli, compile_deps={"k": {"tags": "k"}})
+    header(project / "ck/program/c", 7)
+    commit(project)
+    assert medians(cli.json(*AGAINST)) == [7, 7]
+    header(include, 2)
+    assert "cost.h from the live checkout" in cli.fails(*AGAINST).stderr
+    cli.ok("benchmark", "program:c", *ONCE)
+    assert "+#define COST 2" in diff(cli)
+
+
 def test_both_sides_may_share_data_and_tools_within_the_project(cli, project):
     params = {"data": {"type": "string", "format": "path"}}
     add_c(cli, ["sh", "-c", '"$0" < "$1"', "$#BIN_FILE#$", "$#data#$"], params=params)

@@ -40,7 +40,7 @@ class Describer:
         """Call it once the launch is built, since only then are the build's inputs known."""
         call, secrets = launch.run.invocation, secrets_of(launch)
         compilation, program = call.compilation, call.program.entry
-        files, inputs = dict(self._files(program)), compilation.inputs if compilation else []
+        files, inputs = dict(self._files(program)), build_inputs(launch)
         for file in inputs:
             name = os.path.relpath(file, program.path.resolve())
             if name not in files and not is_secret_file(file):
@@ -85,6 +85,13 @@ class Describer:
         if entry.folder not in self._payloads:
             self._payloads[entry.folder] = _digests(entry)
         return self._payloads[entry.folder]
+
+
+def build_inputs(launch: Launch) -> list[Path]:
+    """The files that the builds of a program and of its packages read, less the system's."""
+    call, registry = launch.run.invocation, launch.plan.registry
+    of_packages = (file for env in call.envs for file in registry.inputs_of(env))
+    return sorted({*(call.compilation.inputs if call.compilation else ()), *of_packages})
 
 
 def source_digest(program: Entry) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ck import CkError
-from ck_experiment.provenance.describe import entries_of
+from ck_experiment.provenance.describe import build_inputs, entries_of
 from ck_experiment.provenance.revisions import Checkout
 from ck_package import SEARCH_VARIABLES, file_digest, payload_digest
 from ck_program import Launch
@@ -36,8 +36,8 @@ def _changed_inputs(launch: Launch, checkout: Checkout) -> Iterator[Path]:
     def earlier(path: Path) -> Path:
         return checkout.copy / os.path.relpath(path, checkout.live)
 
-    call, tools = launch.run.invocation, launch.run.context.home.tools.resolve()
-    for file in call.compilation.inputs if call.compilation else ():
+    tools = launch.run.context.home.tools.resolve()
+    for file in build_inputs(launch):
         is_live = file.is_relative_to(checkout.outermost) and not file.is_relative_to(tools)
         old = earlier(file)
         is_kept = old.is_file() and old.resolve().is_relative_to(tools)
