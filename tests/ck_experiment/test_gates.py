@@ -72,6 +72,15 @@ def test_flawed_newest_recording_fails_every_gate(series, flaw):
     assert ck.access(earlier)["return"] == 0
 
 
+@pytest.mark.parametrize("flaw", ["header", "later"])
+def test_flawed_second_recording_is_named_as_the_cause(series, shared_cli, flaw):
+    series[0].unlink()
+    spoil(series[-1], flaw)
+    said = shared_cli.fails("compare", "experiment:p", "--new.recording=latest").stderr
+    assert FLAWS[flaw][1] in said and "hint: record it again" in said
+    assert "narrow" not in said and "must choose" not in said
+
+
 @pytest.mark.parametrize("flaw", ["empty", "killed"])
 def test_a_lost_night_does_not_fail_the_next(series, flaw):
     spoil(series[1], flaw)

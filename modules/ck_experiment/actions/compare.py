@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ck import Cid, CkError, Context, Entry, action
 from ck_experiment.analysis.filters import chosen_points, flaws_behind, why_empty
 from ck_experiment.analysis.pairing import pair_up
-from ck_experiment.analysis.verdicts import Comparison, check_min_effect, compare_points
+from ck_experiment.analysis.verdicts import REPAIR, Comparison, check_min_effect, compare_points
 from ck_experiment.records.experiments import MODULE, address
 from ck_experiment.records.points import Goal, Point
 
@@ -63,8 +63,9 @@ def compare(
         goal = goal or after[-1].recording.goal or Goal()
         comparison = compare_points(before, after, goal, min_effect=min_effect, alpha=alpha)
     except CkError as error:
-        causes = [error.message, *flaws_behind(new_entry, (), new_where)]
-        raise CkError("\n".join(causes), hint=error.hint, code=error.code) from error
+        if not (flaws := flaws_behind(new_entry, (), new_where)):
+            raise
+        raise CkError("\n".join([*flaws, error.message]), hint=REPAIR, code=error.code) from error
     pairs = [(p.old, p.new) for p in pair_up(before, after) if p.old and p.new]
     # In a series, a night that was lost leaves the one before it as the baseline.
     flaws = flaws_behind(old_entry, [p for p, _ in pairs], old_where, or_later=bool(other or old))
@@ -91,7 +92,10 @@ def _disjoint(
         before = _without(before, after)
     if not new_is_narrowed:
         after = _without(after, before)
-    if not (before and after) or len(_without(before, after)) < len(before):
+    if not (before and after):
+        message = f"no point is left for the {'new' if before else 'old'} side"
+        raise CkError(message, hint="--old and --new must choose different points")
+    if len(_without(before, after)) < len(before):
         raise CkError("--old and --new must choose different points", hint="narrow one of them")
     return before, after
 

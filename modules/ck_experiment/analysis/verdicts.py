@@ -16,6 +16,7 @@ from ck_experiment.statistics.significance import holm, shift
 from ck_experiment.statistics.summaries import bounded_exp, interval_text, number_text
 
 Verdict = Literal["better", "worse", "same"]
+REPAIR = "record it again, finish it with --resume, or remove it"
 _TOO_FEW = "too few repetitions to tell"
 
 
@@ -68,7 +69,7 @@ class Comparison:
             reasons.append(f"cannot judge {len(unknown)} of {total} points: {unknown[0]}")
         if reasons:
             hint = "record both sides with more --repetitions" * (_TOO_FEW in str(unknown))
-            hint = "record it again, finish it with --resume, or remove it" if flaws else hint
+            hint = REPAIR if flaws else hint
             raise CkError("\n".join(reasons), hint=hint, result=result)
 
     def view(self) -> Iterator[object]:
