@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from subjects import add_program, medians, recorded, runs
+from subjects import META, add_program, medians, recorded, runs
 from support import git, require, wait_until
 
 ONCE = ("--repetitions=1", "--warmups=0", "--minimize=cost")
@@ -244,3 +244,25 @@ def test_secret_option_of_a_dependency_is_not_recorded(cli):
         ["HF_TOKEN=<secret>", "SIZE=2"],
         "",
     )
+
+
+def test_word_that_is_also_an_inherited_password_stays_a_choice(cli):
+    add_program(cli, meta={"params": META["params"] | {"db": {"type": "string"}}})
+    env = {"POSTGRES_PASSWORD": "postgres", "CI_TOKEN": "hunter2-a"}
+    result = cli.json("benchmark", "program:p", "--sweep.db=postgres,hunter2-a", *ONCE, env=env)
+    assert [point["params"]["db"] for point in result["points"]] == ["postgres", "<secret>#2"]
+
+
+@pytest.mark.parametrize("name", ["key", "token"])
+def test_sweep_in_another_order_is_never_paired_by_position(cli, name):
+    argv = ["echo", "cost", f"$#{name}#$"]
+    run_cmds = {"default": {"run_time": {"argv": argv, "metrics": {"cost": r"cost (\d+)"}}}}
+    add_program(cli, meta={"params": META["params"] | {name: {}}, "run_cmds": run_cmds})
+    words = ("benchmark", "program:p", "--repetitions=2", "--warmups=0", "--minimize=cost")
+    cli.ok(*words, f"--sweep.{name}=100,900")
+    again = cli.ok(*words, f"--sweep.{name}=900,100", *["--resume"] * (name == "token"))
+    compare = ("compare", "experiment:p", "--new.recording=latest")
+    if name == "key":
+        assert [point["ratio"] for point in cli.json(*compare)["points"]] == [1, 1]
+    else:
+        assert "starting anew" in again.stderr and "a swept secret" in cli.fails(*compare).stderr

@@ -4,6 +4,9 @@ import zipfile
 import pytest
 
 from ck_repo.secrets.names import is_secret_name
+from ck_repo.secrets.rules import Rules
+from subjects import META as PROGRAM
+from subjects import add_program
 from support import git
 
 VALUE = "hunter2-hunter2"
@@ -44,6 +47,9 @@ def test_names_of_secrets_are_told_from_harmless_ones():
         (META, json.dumps({"run_vars": {"API_TOKEN": VALUE}}), "API_TOKEN"),
         (META, json.dumps({"params": {"password": {"default": VALUE}}}), "password"),
         ("workflow/w/workflow.yaml", f"steps: [run program:p --env.DB_PASS={VALUE}]", "DB_PASS"),
+        ("dataset/tiny/config.yaml", f"API_TOKEN: {VALUE}\n", "API_TOKEN"),
+        (RECORDING, json.dumps({"diff": f"+API_TOKEN: {VALUE}\n"}), "API_TOKEN"),
+        (RECORDING, json.dumps({"env.H": f"Authorization: Bearer {VALUE}"}), "Authorization"),
         (RECORDING, recording(VALUE), "db_password, env.API_TOKEN"),
         (RECORDING, json.dumps({"diff": f"+++ b/p/.env\n+A={VALUE}"}), "a diff of p/.env"),
     ],
@@ -92,3 +98,43 @@ def test_zip_holds_no_secret_unless_it_is_allowed(cli, team, tmp_path):
     assert "leaving out .env" in cli.ok(*words, f"--allow_secrets={RECORDING}").stderr
     with zipfile.ZipFile(tmp_path / "a.zip") as archive:
         assert {".env", RECORDING} & set(archive.namelist()) == {RECORDING}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "+  API_TOKEN: {}  # ours\n+next: 1",
+        "password = {}\r\n",
+        "curl -H 'Authorization: Basic {}' x",
+        "X-Api-Key: {}",
+        "Cookie: {}; theme=dark",
+        "Bearer {}",
+        "run --token {} --fast",
+        '{{"apiKey": "{}"}}',
+        '#define API_TOKEN "{}"',
+    ],
+)
+def test_secret_is_found_in_each_way_of_writing_it(text):
+    assert {found.value for found in Rules().find(text.format(VALUE))} == {VALUE}
+
+
+def test_code_and_prose_hold_no_secret():
+    text = """def f(token: Tensor, password: Optional[str]):
+        token = tokens.pop()
+        secret = derived_value
+        sorted(rows, key=itemgetter) # the password should be long
+        --token --verbose TOKEN=/run/secrets/token USE_AUTH=always"""
+    assert list(Rules().find(text)) == []
+
+
+def test_what_a_benchmark_records_can_be_pushed_and_holds_no_secret(cli, remotes, team):
+    enum = {"enum": ["forward", "backward"], "default": "forward"}
+    params = PROGRAM["params"] | {"pass": enum, "auth": enum}
+    folder = add_program(cli, "team:program:p", meta={"params": params})
+    (folder / "config.yaml").write_text(f"API_TOKEN: {VALUE}a\n")
+    words = [f"--env.HEADER=Authorization: Bearer {VALUE}b", "--sweep.pass=forward,backward"]
+    cli.ok("benchmark", "program:p", *words, "--repetitions=1", "--record_uoa=team::e")
+    (folder / "config.yaml").unlink()
+    cli.ok("push", "repo:team")
+    sent = git(remotes.folder / "team", "log", "-p")
+    assert VALUE not in sent and "API_TOKEN: <secret>" in sent and '"pass":"backward"' in sent

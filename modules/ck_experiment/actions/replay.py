@@ -14,14 +14,14 @@ from ck_experiment.measuring.rounds import Bench, Protocol
 from ck_experiment.measuring.session import CURRENT, Version, command_line
 from ck_experiment.measuring.sweeps import VERSION, parameter_name
 from ck_experiment.provenance.describe import changes
-from ck_experiment.provenance.redaction import Secrets
 from ck_experiment.records.experiments import address, for_writing, read_points
 from ck_experiment.records.points import FILES_CHANGED, Goal, Point, label
 from ck_experiment.records.recorder import Recorder, new_recording, save
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
+from ck_repo.secrets import Secrets
 
 _LEAST_REPETITIONS = 5
-_STILL_TRUE = ("program_uid", "protocol")
+_STILL_TRUE = ("program_uid", "protocol", "not_secret")
 
 
 @dataclass(frozen=True)

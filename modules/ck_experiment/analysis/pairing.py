@@ -36,6 +36,7 @@ def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: Collection[str] 
         for point in side:
             params = {name: point.params[name] for name in choices if name in point.params}
             identity = [_facts(point)[name] for name in facts]
+            identity += [point.recording.id] * point.has_hidden_sweep
             key = json.dumps([params, identity, point.emulated], sort_keys=True)
             names = {"machine": point.machine, "subject": point.recording.subject}
             distinct[key] = params | {_free(name, choices): names[name] for name in facts}

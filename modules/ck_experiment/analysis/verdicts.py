@@ -140,6 +140,8 @@ def compare_points(
 def _obstacle(pair: Pair, goal: Goal) -> str:
     if not (pair.old and pair.new):
         kind = "emulated, " if any(point and point.emulated for point in pair[1:]) else ""
+        if any(point and point.has_hidden_sweep for point in pair[1:]):
+            kind += "a swept secret, "
         return f"{kind}only in the {'old' if pair.old else 'new'}"
     if pair.old.error:
         return "failed in both" if pair.new.error else "failed in the old"

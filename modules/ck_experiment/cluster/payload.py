@@ -11,12 +11,12 @@ from pathlib import Path
 from ck import Cid, Context, Repo, pack, unpack
 from ck_experiment.measuring.rounds import Trial
 from ck_experiment.provenance.describe import Describer
-from ck_experiment.provenance.redaction import Secrets
 from ck_experiment.provenance.revisions import Checkout
 from ck_experiment.records.points import Point
 from ck_package import Resolver, Scope, digest, file_digest
 from ck_platform import find_target
 from ck_program import Place, Program, RunOptions, needs, repo_members
+from ck_repo.secrets import Secrets
 
 _NAME = "sent"
 _FILES = ".files"

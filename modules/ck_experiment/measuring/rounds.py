@@ -13,13 +13,13 @@ from ck import Cid, CkError, Context, Reporter, did_you_mean
 from ck_experiment.measuring.conditions import Monitor, heat_warnings, noise_warnings
 from ck_experiment.provenance.describe import Describer, secrets_of
 from ck_experiment.provenance.isolation import check_isolated
-from ck_experiment.provenance.redaction import Secrets
 from ck_experiment.provenance.revisions import Checkout
 from ck_experiment.records.points import FILES_CHANGED, INHERITED, Goal, Point, comparable
 from ck_experiment.records.recorder import Recorder
 from ck_experiment.statistics.summaries import summarize
 from ck_platform import Machine, Target, machine_for
 from ck_program import Launch, Place, Program, RunOptions
+from ck_repo.secrets import Secrets
 
 MAX_REPETITIONS = 1_000_000
 _LEAST_FOR_PRECISION = 6

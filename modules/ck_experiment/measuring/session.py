@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import shlex
 import socket
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,13 +16,13 @@ from ck import Cid, CkError, Context, Entry, as_text
 from ck_experiment.measuring.rounds import Protocol, QuietReporter, Trial
 from ck_experiment.measuring.sweeps import VERSION, Choices, to_options, with_defaults
 from ck_experiment.provenance.describe import changes, inherited, source_digest
-from ck_experiment.provenance.redaction import HIDDEN, Secrets, from_environment
 from ck_experiment.provenance.revisions import Checkout, checked_out, repo_states
 from ck_experiment.records.experiments import address, for_writing, log_files
 from ck_experiment.records.file_format import MARKS_END, Log, load_log
 from ck_experiment.records.points import INHERITED, Point, Recording
 from ck_experiment.records.recorder import FileRecorder, Recorder, new_recording, point_id, save
 from ck_package import digest
+from ck_repo.secrets import HIDDEN, Secrets
 
 CURRENT = "current"
 
@@ -65,7 +66,7 @@ class Version:
         if self.checkout:
             point.provenance = {"repos": {self.repo: {"commit": self.identity, "diff": ""}}}
             point.details = {"commit": self.identity}
-        options = to_options(from_environment(params), protocol.timeout_s)
+        options = to_options(_from_environment(params), protocol.timeout_s)
         return Trial(point, self.context, self.program.cid, options, secrets, self.checkout)
 
 
@@ -120,7 +121,7 @@ def recording_into(
     Only a recording of the same plan, goal and ``compared`` versions is resumed. ``inherits`` says
     that the program gets this process's variables and affinity, which must then be the same too.
     """
-    from_environment(plan)  # to fail before a recording is begun
+    _from_environment(plan)  # to fail before a recording is begun
     experiment = for_writing(context, address(record_uoa or program.name))
     secrets, source = Secrets(program, plan), source_digest(program)
     plan = {**secrets.hide_choices(plan), **protocol.goal.flag()}
@@ -149,6 +150,7 @@ def recording_into(
             "program_uid": program.uid,
             "source": source,
             MARKS_END: True,
+            **secrets.details,
         }
         details |= {"secrets": hidden} if hidden else {}
         recording = new_recording(
@@ -182,6 +184,22 @@ def command_line(action: str, cid: str, flags: Mapping[str, Any]) -> str:
     return shlex.join(["ck", action, cid, *words]) + rest
 
 
+def _from_environment(choices: Mapping[str, Any]) -> dict[str, Any]:
+    """The choices, with each hidden one taken whole from the variable of its name."""
+    restored = dict(choices)
+    for key, value in choices.items():
+        if HIDDEN in as_text(value):
+            if isinstance(value, list):
+                raise CkError(f"the values of --{key} were not recorded", hint="give them again")
+            last = key.rpartition(".")[2]
+            name = last if "env." in key or last in os.environ else last.upper()
+            if name not in os.environ:
+                message = f"{key} holds a secret, which is not recorded, and {name} is not set"
+                raise CkError(message, hint=f"export {name} with the whole value of {key}")
+            restored[key] = os.environ[name]
+    return restored
+
+
 def _is_sound(point: Point) -> bool:
     return point.complete and not point.error
 
@@ -202,6 +220,8 @@ def _obstacles(log: Log, secrets: Secrets, inherits: bool) -> list[str]:
     """Why new samples could not stand beside those of a recording."""
     found = log.damage[:1]
     for point in log.points:
+        if point.has_hidden_sweep:
+            found.append("the values of its sweep are secrets, and cannot be matched")
         if inherits and point.samples and INHERITED in point.provenance:
             now = inherited(secrets, point.provenance.get("variables", ()))
             found += changes(point.provenance, {**point.provenance, INHERITED: now})

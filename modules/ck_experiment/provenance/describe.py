@@ -10,12 +10,12 @@ from typing import Any
 
 import ck
 from ck import Cid, Entry, as_text
-from ck_experiment.provenance.redaction import HIDDEN, Secrets
 from ck_experiment.provenance.revisions import repo_states
 from ck_experiment.records.points import INHERITED, comparable
 from ck_package import Env, digest, file_digest, payload
 from ck_program import Launch
 from ck_repo import is_secret_file
+from ck_repo.secrets import HIDDEN, Secrets
 
 _SPEED_VARIABLES = re.compile(
     r"(G?OMP|KMP|MKL|OPENBLAS|GOTO|BLIS|DNNL|ONEDNN|TBB|MALLOC|TCMALLOC|MIMALLOC|POCL|XLA|JAX)_.*"
@@ -47,7 +47,8 @@ class Describer:
                 files[name] = file_digest(file)[:16]
         names = {env.uid: name for name, env in call.named_deps.items()}
         deps = {names.get(env.uid, env.name): _dependency(env, secrets) for env in call.envs}
-        flags = secrets.hide([compilation.flags, compilation.lflags]) if compilation else []
+        flags = [compilation.flags, compilation.lflags] if compilation else []
+        flags = secrets.hide_choice("flags", flags)
         if hashes_secret := HIDDEN in str([deps, flags]):
             deps = {name: {**dependency, "uid": ""} for name, dependency in deps.items()}
         variables = {k: v for k, v in call.declared_variables.items() if k != "CK_DATASET_PATH"}
@@ -164,9 +165,8 @@ def _digests(entry: Entry) -> dict[str, str]:
 def _dependency(env: Env, secrets: Secrets) -> dict[str, Any]:
     options = []
     for option in env.origin.options if env.origin else ():
-        name, equals, _ = option.partition("=")
-        is_secret = equals and secrets.names_secret(f"deps.{env.uid}.{name}")
-        options.append(f"{name}={HIDDEN}" if is_secret else secrets.hide(option))
+        name, equals, value = option.partition("=")
+        options.append(name + equals + secrets.hide_choice(f"deps.{env.uid}.{name}", value))
     return {"uid": env.uid, "name": env.name, "version": env.version, "options": options}
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck import CkError, as_text
+from ck_repo.secrets import HIDDEN
 
 FORMAT = 1
 INHERITED = "inherited"
@@ -98,6 +99,11 @@ class Point:
         if not is_host or "cores" not in facts:
             return self.machine
         return str([facts.get(name) for name in ("cpu", "cores", "abis", "gpus")])
+
+    @property
+    def has_hidden_sweep(self) -> bool:
+        """Whether a choice is a secret's number in a sweep, which only its recording can match."""
+        return any(re.search(rf"(?s){HIDDEN}.*#\d+$", str(v)) for v in self.params.values())
 
     @property
     def cause(self) -> str:

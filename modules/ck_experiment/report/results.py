@@ -52,7 +52,8 @@ class Study:
         seen = set()
         for result in reversed(self.results):
             point = result.point
-            configuration = (point.emulated, label(dict(sorted(point.params.items()))))
+            scope = point.recording.id if point.has_hidden_sweep else ""
+            configuration = (point.emulated, scope, label(dict(sorted(point.params.items()))))
             result.superseded = configuration in seen
             if point.samples or point.error:
                 seen.add(configuration)

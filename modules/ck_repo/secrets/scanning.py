@@ -10,36 +10,37 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from ck import CkError, read_document
-from ck_repo.secrets.names import is_secret_file, is_secret_name
+from ck_repo.secrets.names import is_secret_file
+from ck_repo.secrets.rules import Rules, credentials, is_trivial
 
 Leak = tuple[str, str]  # what to call it, and its value, which is never shown
 
 _LARGEST_OTHER_FILE = 2**24
 _DOCUMENT = re.compile(r"(^|/)(\.ckr\.json|\.cm/[^/]+\.(json|ya?ml)|workflow\.yaml)$")
 _RECORDING = re.compile(r"/results/[^/]+\.jsonl$")
-# A password, or a login name so long that it is a token.
-_URL = re.compile(r"://(?:[^\s/@:\"'\[]*:(?!\d+[/?])([^\s@\"'\\]{1,200})|([\w-]{20,200}))@[\w\[]")
+_CONFIGURATION = re.compile(r"\.(ya?ml|toml|ini|cfg|conf|properties)$")
 _QUERY = re.compile(r"https?://[^\s\"'?]{1,500}\?([^\s\"'\\]+)")
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\\n|\s)+([\w+/:-]{8,})")
-_ASSIGNMENT = re.compile(r"(?:--|\b(?=[A-Z][A-Z\d_]*=))([\w.-]{1,100})=[\"']?([^\s\"']+)")
 _DIFFED_FILE = re.compile(r"^\+\+\+ b/([^\t\n]+)", re.MULTILINE)
-_NO_VALUE = re.compile(r"<secret>|^[$<{%*]|^(yes|no|true|false|none|\d{0,4})$", re.IGNORECASE)
+# How a placeholder or a regular expression begins.
+_NO_LITERAL = tuple("$<{%*([\\")
 
 
 def is_read(path: str, size: int) -> bool:
+    """Whether a file of this size is searched."""
     return size <= _LARGEST_OTHER_FILE or bool(_RECORDING.search(path))
 
 
 def found_in(path: str, content: bytes) -> set[Leak]:
+    """The likely secrets in one file."""
     text = "" if b"\0" in content[:8000] else content.decode(errors="replace")
-    leaks = {("credentials in a URL", "".join(groups)) for groups in _URL.findall(text)}
-    leaks |= {("a private key", start) for start in _PRIVATE_KEY.findall(text)}
+    leaks = {(found.name, found.value) for found in credentials(text)}
     for query in _QUERY.findall(text):
-        pairs = (pair.partition("=") for pair in query.split("&"))
-        leaks |= {(f"{name} in a URL", value) for name, _, value in pairs if _counts(name)}
+        leaks |= {(f"{found.name} in a URL", found.value) for found in Rules().find(query)}
+    rules = None
     for document in _documents(path, content):
-        leaks.update(_variables(document))
-    leaks = {leak for leak in leaks if not _NO_VALUE.search(leak[1])}
+        rules = rules or _rules_of(document)
+        leaks.update(_settings(document, rules))
+    leaks = {(n, v) for n, v in leaks if not (is_trivial(v) or v.startswith(_NO_LITERAL))}
     if is_secret_file(PurePosixPath(path)):
         leaks.add(("a file of secrets, by its name", content.hex()))
     return leaks
@@ -64,7 +65,7 @@ def check_allowed(allowed: Iterable[str], known: Iterable[str]) -> None:
 
 
 def _documents(path: str, content: bytes) -> Iterator[object]:
-    """What cannot be parsed is given as text."""
+    """The parts of a file in which settings are looked for: parsed, or else as text."""
     if _RECORDING.search(path):
         for line in content.splitlines():
             try:
@@ -78,26 +79,33 @@ def _documents(path: str, content: bytes) -> Iterator[object]:
             with contextlib.suppress(CkError):
                 document = read_document(file.name)
         yield document
+    elif _CONFIGURATION.search(path):
+        yield content.decode(errors="replace")
 
 
-def _variables(node: object) -> Iterator[Leak]:
+def _rules_of(document: object) -> Rules:
+    """The rules that a meta sets, or that a recording's first line repeats."""
+    if not isinstance(document, dict):
+        return Rules()
+    details = document.get("details")
+    ordinary = details.get("not_secret") if isinstance(details, dict) else None
+    return Rules(ordinary=ordinary) if isinstance(ordinary, list) else Rules.of(document)
+
+
+def _settings(node: object, rules: Rules) -> Iterator[Leak]:
     if isinstance(node, str):
-        yield from (pair for pair in _ASSIGNMENT.findall(node) if _counts(pair[0]))
+        yield from ((found.name, found.value) for found in rules.find(node))
         diffed = _DIFFED_FILE.findall(node)
         yield from ((f"a diff of {p}", p) for p in diffed if is_secret_file(PurePosixPath(p)))
     elif isinstance(node, list):
         for item in node:
-            yield from _variables(item)
+            yield from _settings(item, rules)
     elif isinstance(node, dict):
         for name, item in node.items():
             is_declared = isinstance(item, dict) and item.get("secret") is True
             value = item.get("default") if isinstance(item, dict) else item
-            if isinstance(value, (str, int)) and (is_declared or _counts(str(name))):
+            if isinstance(value, (str, int)) and (is_declared or rules.is_secret(str(name))):
                 yield str(name), str(value)
-            if name != "sample":  # its keys are metrics
-                yield from _variables(item)
-
-
-def _counts(name: str) -> bool:
-    """In a document or a query, a bare ``key`` is nearly always that of a table."""
-    return name != "key" and is_secret_name(name)
+            # The keys of these are the names of metrics and of files.
+            is_listing = name in ("sample", "files") and isinstance(item, dict)
+            yield from _settings([*item.values()] if is_listing else item, rules)
