@@ -1,9 +1,9 @@
 """Recordings made up from given numbers, for the tests of what reads them."""
 
 from ck import Context
-from ck_experiment.records.experiments import address, for_writing
-from ck_experiment.records.points import Point, Recording
-from ck_experiment.records.recorder import point_id, save
+from ck_experiment.records.experiments import open_experiment
+from ck_experiment.records.points import Point, Recording, point_id
+from ck_experiment.records.recorder import save_recording
 
 
 def recording(number=1, subject="program:p", **fields):
@@ -25,7 +25,7 @@ def around(middle, count=10):
 
 def record(name, *points):
     """Save points in an experiment of the test's home, and return its entry."""
-    entry = for_writing(Context(), address(name))
+    entry = open_experiment(Context(), name)
     for each in {p.recording.id: p.recording for p in points}.values():
-        save(entry, each, [p for p in points if p.recording.id == each.id])
+        save_recording(entry, each, [p for p in points if p.recording.id == each.id])
     return entry

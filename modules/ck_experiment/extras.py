@@ -8,7 +8,7 @@ from ck import CkError
 
 
 def require(purpose: str, **requirements: str) -> None:
-    """Each keyword is a module to import, and its value what pip needs to supply it."""
+    """Fail with a pip command unless modules are there. Keywords are MODULE="requirement"."""
     if lacking := [wanted for module, wanted in requirements.items() if not find_spec(module)]:
         hint = "pip install " + " ".join(f"'{wanted}'" for wanted in lacking)
         raise CkError(f"{purpose} needs a package that is not installed", hint=hint)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ck import Cid, CkError, Context, action
-from ck_experiment import address, command_line, for_writing, require
+from ck_experiment import command_line, open_experiment, require
 from ck_placement.placement_file import check_destinations, unused_path, write_placement
 from ck_placement.record import record
 from ck_placement.result import Placed
@@ -57,11 +57,11 @@ def place(
     Example:
         ck place model:branches --devices=cpu,opencl --report=branches.html
     """
-    from ck_placement.placing import Attempt, find_strategy
+    from ck_placement.placing import Placer, find_strategy
     from ck_placement.subjects import Model, cost_graph
 
     kind = find_strategy(context, strategy)
-    attempt = Attempt(kind, objective, seed, time_limit, budget, measure)
+    placer = Placer(kind, objective, seed, time_limit, budget, measure)
     if not graph and not cid.entry:
         raise CkError("there is nothing to place", hint="write model:NAME, or --graph=FILE")
     name = graph.stem if graph else context.store.entry(cid).name
@@ -71,13 +71,13 @@ def place(
     check_destinations([file or (None if costs else unused_path()), report], [graph, expert])
     if report:
         require("--report", matplotlib="matplotlib>=3.7", jinja2="jinja2>=3.1")
-    destination = address(record_uoa or f"place-{_as_alias(name)}")
+    destination = record_uoa or f"place-{_as_alias(name)}"
 
     model = Model(cid, graph, devices, 128 if batch_size is None else batch_size, threads, target)
     opened = nullcontext(cost_graph(costs, expert)) if costs else model.profiled(context, expert)
     with opened as subject:
-        for_writing(context, destination)  # a bad name must not cost a search its answer
-        outcome = attempt.at(context, subject)
+        open_experiment(context, destination)  # a bad name must not cost a search its answer
+        outcome = placer.place(context, subject)
 
     flags = _given(graph=graph, objective=objective, strategy=strategy, seed=seed, expert=expert)
     flags |= _given(time_limit=time_limit, budget=budget) | of_a_model
@@ -109,5 +109,5 @@ def _given(**flags: object) -> dict[str, Any]:
 
 
 def _as_alias(name: str) -> str:
-    """A file's name may hold characters that mean something in an address."""
+    """A file's name without the characters that mean something in an address."""
     return "".join(letter if letter.isalnum() or letter in "._" else "-" for letter in name)

@@ -26,7 +26,7 @@ def estimator(problem: Problem, objective: Objective) -> Callable[[Placement], f
 def baselines(
     problem: Problem, objective: Objective, expert: Placement | None = None
 ) -> dict[str, Placement]:
-    """Each single device under its own name, list scheduling, and the expert's split.
+    """The baselines by name: each single device, list scheduling, and the expert's split.
 
     All are feasible: ``infeasible_baselines`` has the rest.
     """
@@ -98,7 +98,7 @@ class _Schedule:
         self.chosen: dict[int, int] = {}
 
     def order(self) -> Iterable[int]:
-        """A weight comes just after its first reader, since nothing else tells where it belongs."""
+        """The nodes in running order, with each weight just after its first reader."""
         order = []
         for node, inputs in enumerate(self._inputs):
             if node not in self._weights:
@@ -106,7 +106,7 @@ class _Schedule:
         return dict.fromkeys(order)
 
     def add(self, node: int) -> bool:
-        """False if no device has room."""
+        """Place a node, and return whether any device had room."""
         problem, group = self._problem, self._problem.group_of[node]
         if group not in self.chosen and not self._choose(node, group):
             return False

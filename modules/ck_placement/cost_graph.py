@@ -30,7 +30,7 @@ _Edges = dict[str, dict[str, float]]
 
 
 def read_graph(path: Path | str) -> Problem:
-    """A problem that has a placement. Its devices are ``cpu0``, ... and then ``acc0``, ..."""
+    """Read a graph as a feasible problem, with devices ``cpu0``, ... and ``acc0``, ..."""
     document = read_document(path)
     try:
         problem = _problem(_Fields(document, "the graph"))
@@ -41,7 +41,7 @@ def read_graph(path: Path | str) -> Problem:
 
 
 def read_expert(path: Path | str, problem: Problem) -> Placement:
-    """A node that the file leaves out goes where the rest of its group does."""
+    """Read an expert's split. A node that it leaves out goes with the rest of its group."""
     document = read_document(path)
     try:
         placement = _split(_Fields(document, "the split"), problem)
@@ -146,7 +146,7 @@ def _records(graph: _Fields) -> dict[str, _Fields]:
 
 
 def _check_spelling(nodes: Iterable[_Fields]) -> None:
-    """Other tools' keys are ignored, but a misspelt rule must not be."""
+    """Refuse a misspelt rule. Other tools' keys are ignored."""
     holders = {str(key): node for node in nodes for key in node.values}
     for rule in _RULE_KEYS:
         for key, node in holders.items():
@@ -191,7 +191,7 @@ def _edges(graph: _Fields, names: Iterable[str]) -> _Edges:
 
 
 def _running_order(edges: _Edges) -> list[str]:
-    """As near to the file's order as the edges allow."""
+    """A topological order, as near to the file's as the edges allow."""
     position = {name: index for index, name in enumerate(edges)}
     sorter: graphlib.TopologicalSorter[str] = graphlib.TopologicalSorter(dict.fromkeys(edges, ()))
     for source, destinations in edges.items():
@@ -215,7 +215,9 @@ def _running_order(edges: _Edges) -> list[str]:
 def _tensors(
     source: str, costs: Mapping[str, float], index_of: Mapping[str, int], devices: Iterable[Device]
 ) -> Iterable[Tensor]:
-    """A device pays for a producer once, at the dearest of its edges that enter or leave.
+    """The tensors.
+
+    A device pays for a producer once, at the dearest of its edges that enter or leave.
 
     So each higher cost is one more tensor, of the difference, for the edges that cost as much.
     """
@@ -252,7 +254,7 @@ def _split(split: _Fields, problem: Problem) -> Placement:
 
 
 def _placed_nodes(split: _Fields, problem: Problem) -> Iterable[tuple[str, int]]:
-    """From a file such as ``ck place`` writes."""
+    """The nodes' devices, from a file such as ``ck place`` writes."""
     names = [device.name for device in problem.devices]
     if not isinstance(devices := split.values["placement"], dict):
         raise CkError("placement must map node ids to devices")

@@ -13,7 +13,7 @@ _PACKING_LIMIT_S = 10
 
 
 def any_placement(problem: Problem) -> Placement:
-    """One that keeps every rule, with no regard for speed; or an error that says why none can."""
+    """Any placement that keeps every rule, or else an error that says why there is none."""
     if not problem.devices:
         raise _impossible("there are no devices")
     for group, allowed in enumerate(problem.allowed):

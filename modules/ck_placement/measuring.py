@@ -1,4 +1,4 @@
-"""Putting placements of a real model to the test."""
+"""Timing placements of a real model, and checking their loss."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Stopwatch:
         return self._trainer.step_ms(self._problem.named(placement), expected_ms)
 
     def cost(self, placement: Placement) -> float:
-        """For a search: measured only once, and infinite if the run fails."""
+        """A placement's time, measured once for a search, and infinite if the run fails."""
         if placement not in self._costs:
             try:
                 self._costs[placement] = self.step_ms(placement)
@@ -40,9 +40,10 @@ class Stopwatch:
                 self._costs[placement] = math.inf
         return self._costs[placement]
 
-    def race(self, candidates: Mapping[str, Candidate]) -> dict[str, Candidate]:
-        """Time those that train to the first one's loss. Each round runs them in a new order,
-        so that drift favours none.
+    def time_all(self, candidates: Mapping[str, Candidate]) -> dict[str, Candidate]:
+        """Time the candidates that train to the first one's loss.
+
+        Each round runs them in a new order, so that drift favours none.
         """
         placements = list(dict.fromkeys(candidate.placement for candidate in candidates.values()))
         times: dict[Placement, list[float]] = {placement: [] for placement in placements}

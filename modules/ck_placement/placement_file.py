@@ -11,7 +11,7 @@ from ck import CkError, dump_json, write_atomically
 
 
 def check_destinations(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Found out after the search, this would cost it its answer."""
+    """Check the output paths now, since a failure after the search would lose its answer."""
     taken = {path.resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if path.resolve() in taken:

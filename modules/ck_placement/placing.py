@@ -1,4 +1,4 @@
-"""One attempt at a subject: baselines, a search, and for a real model a race of the best."""
+"""Placing a subject: baselines, a search, and for a real model the timing of the best."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _FINALISTS = 3
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Placer:
     strategy: type[Strategy]
     objective: Objective
     seed: int
@@ -37,7 +37,7 @@ class Attempt:
         if self.measures and self.objective != "step_time":
             raise CkError(f"--measure times steps, so it cannot judge {self.objective}")
 
-    def at(self, context: Context, subject: Subject) -> SearchResult:
+    def place(self, context: Context, subject: Subject) -> SearchResult:
         problem, trainer, stopwatch = subject.problem, subject.trainer, None
         if trainer and self.objective == "step_time":
             stopwatch = Stopwatch(problem, trainer, context.reporter)
@@ -52,7 +52,7 @@ class Attempt:
             for name, placement in {**search.baselines, **finds}.items()
         }
         if stopwatch:
-            candidates = stopwatch.race(candidates)
+            candidates = stopwatch.time_all(candidates)
         best = self._chosen(candidates)
         for name, reason in infeasible_baselines(problem, self.objective).items():
             candidates[name] = Candidate((), math.inf, is_baseline=True, error=reason)
@@ -81,7 +81,7 @@ class Attempt:
         return search
 
     def _chosen(self, candidates: Mapping[str, Candidate]) -> str:
-        """Any strategy but the default answers with its own find, so that it can be judged."""
+        """The answer's name. Any strategy but the default gets its own find, to be judged by."""
         names = [n for n, c in candidates.items() if self.strategy is Default or not c.is_baseline]
         best = min(names, key=lambda name: candidates[name].rank)
         if error := candidates[best].error:

@@ -13,7 +13,7 @@ Placement = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Device:
-    """A host works in main memory, so nothing is copied to or from it."""
+    """A device. A host works in main memory, so nothing is copied to or from it."""
 
     name: str
     is_host: bool
@@ -22,7 +22,7 @@ class Device:
 
 @dataclass(frozen=True)
 class Node:
-    """``times`` has one for each device, and is infinite where the node cannot run."""
+    """An operation, with a time for each device that is infinite where it cannot run."""
 
     id: str
     times: tuple[float, ...]
@@ -62,9 +62,11 @@ class Dispatch:
 
 @dataclass(frozen=True)
 class Problem:
-    """``nodes`` are in an order in which they can run. ``groups`` share them out, by index, into
-    sets that must each be on one device, and come in the order of their first nodes.
-    Without a ``dispatch``, each device works by itself.
+    """A graph, and the devices to place it on.
+
+    ``nodes`` are in an order in which they can run. ``groups`` share them out, by index, into sets
+    that must each be on one device, and come in the order of their first nodes. Without a
+    ``dispatch``, each device works by itself.
     """
 
     devices: Sequence[Device]
@@ -80,7 +82,7 @@ class Problem:
 
     @cached_property
     def group_times(self) -> list[list[float]]:
-        """By group, then device."""
+        """The time of each group on each device."""
         return [
             [sum(times) for times in zip(*(self.nodes[n].times for n in group), strict=True)]
             for group in self.groups

@@ -16,7 +16,7 @@ _FLOAT_BYTES = 4
 
 @dataclass(frozen=True)
 class Profile:
-    """A run's characteristic of that name, with every operation on one device.
+    """A run's ``profile`` characteristic: the times with every operation on one device.
 
     Lists follow the plan's operations. ``copy_ms`` is keyed by a tensor's number of floats.
     """
@@ -32,7 +32,9 @@ class Profile:
 
 
 def problem_from(plan: Plan, profiles: Mapping[str, Profile]) -> Problem:
-    """No memory limit or unsupported operation is left to model: a device holds the whole arena
+    """The problem of placing a profiled model.
+
+    No memory limit or unsupported operation is left to model: a device holds the whole arena
     whatever it runs, and each of these has just run the whole plan.
     """
     times = zip(*(_times_in_a_step(plan, profile) for profile in profiles.values()), strict=True)
@@ -66,8 +68,10 @@ def problem_from(plan: Plan, profiles: Mapping[str, Profile]) -> Problem:
 
 
 def _times_in_a_step(plan: Plan, profile: Profile) -> list[float]:
-    """Timed alone, each operation also pays for waking its device and hearing back from it. So
-    the times are scaled until they add up to what they took within whole steps.
+    """Each operation's time within a step.
+
+    Timed alone, each operation also pays for waking its device and hearing back from it. So the
+    times are scaled until they add up to what they took within whole steps.
     """
     copies = sum(map(profile.copy_time, (plan.input, plan.labels, plan.loss)))
     together, alone = profile.step_ms - profile.batch_ms - copies, sum(profile.operation_ms)
@@ -85,7 +89,7 @@ class _Value:
 
 
 def _values(plan: Plan) -> list[_Value]:
-    """Parameters are left out: they stay on the device of their group."""
+    """The values that pass between operations. Parameters stay on their group's device."""
     parameters = {parameter.tensor.storage for parameter in plan.parameters}
     values = [_Value(port, -1, []) for port in (plan.input, plan.labels)]
     latest = {value.tensor.storage: value for value in values}
@@ -100,7 +104,7 @@ def _values(plan: Plan) -> list[_Value]:
 
 
 def _groups(plan: Plan) -> list[tuple[int, ...]]:
-    """A node's operations stay together, and so do nodes that share a parameter that changes."""
+    """Group a node's operations, and the nodes that share a parameter that changes."""
     written = {tensor.storage for operation in plan.operations for tensor in operation.outputs}
     changing = written & {parameter.tensor.storage for parameter in plan.parameters}
     joined = {operation.node: {operation.node} for operation in plan.operations}

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ck import Cid, Context, Entry
-from ck_experiment import Goal, Point, Recording, for_writing, new_recording, point_id, save
+from ck import Context, Entry
+from ck_experiment import Goal, Point, Recording, open_experiment, point_id, save_recording
 from ck_placement.problem import Placement, Problem
 from ck_placement.search import Objective
 from ck_placement.simulator import Simulator
@@ -34,18 +34,18 @@ class Candidate:
 
     @property
     def cost(self) -> float:
-        """A measurement wins over a prediction, and a wrong answer has no timing."""
+        """The measured time, else the predicted one. It is infinite for a wrong answer."""
         return math.inf if self.error else statistics.median(self.measured_ms or [self.predicted])
 
     @property
     def rank(self) -> tuple[float, int]:
-        """Of equal costs, the one on fewer devices is better."""
+        """Sort key: the cost, then the number of devices."""
         return self.cost, len(set(self.placement))
 
 
 @dataclass(frozen=True)
 class SearchResult:
-    """``best`` names the chosen candidate. ``history`` is the cost of each evaluation."""
+    """A search's candidates, the name of the ``best``, and the cost of each evaluation."""
 
     problem: Problem
     objective: Objective
@@ -63,10 +63,10 @@ class SearchResult:
 
 
 def record(
-    context: Context, cid: Cid, outcome: SearchResult, subject: str, command: str = ""
+    context: Context, name: str, outcome: SearchResult, subject: str, command: str = ""
 ) -> Entry:
-    """Add a recording to the experiment at ``cid``. ``subject`` is what was placed."""
-    recording = new_recording(
+    """Add a recording to the experiment of that name. ``subject`` is what was placed."""
+    recording = Recording.new(
         KIND,
         subject,
         command=command,
@@ -74,9 +74,9 @@ def record(
         provenance=outcome.provenance,
         details=_details(outcome),
     )
-    points = [_point(recording, outcome, name) for name in outcome.candidates]
-    experiment = for_writing(context, cid)
-    save(experiment, recording, points)
+    points = [_point(recording, outcome, each) for each in outcome.candidates]
+    experiment = open_experiment(context, name)
+    save_recording(experiment, recording, points)
     return experiment
 
 

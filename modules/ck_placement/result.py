@@ -1,4 +1,4 @@
-"""What ``ck place`` answers, to scripts and to people."""
+"""The result of ``ck place``, and its table."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ck_placement.record import Candidate, SearchResult
 
 @dataclass(frozen=True)
 class Compared:
-    """``predicted`` is ``None`` if it breaks a rule. ``measured`` is a median, in ms."""
+    """A candidate: ``predicted`` unless it breaks a rule, and the ``measured`` median in ms."""
 
     predicted: float | None
     measured: float | None
@@ -24,7 +24,7 @@ class Compared:
 
 @dataclass(frozen=True)
 class Placed:
-    """``cost`` and ``baselines`` are measured where that was possible, and else predicted."""
+    """The result of ``ck place``. Its costs are measured where possible, and else predicted."""
 
     placement: dict[str, str]
     cost: float
@@ -48,7 +48,7 @@ class Placed:
         report: Path | None,
         usage: str,
     ) -> Placed:
-        """``usage`` is a command that applies the placement, if there is one."""
+        """Summarise a search. ``usage`` is a command that applies the placement, if any."""
         every, best = outcome.candidates, outcome.candidates[outcome.best]
         return cls(
             outcome.problem.named(best.placement),

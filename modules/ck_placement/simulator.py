@@ -15,8 +15,10 @@ _RUN = -1
 
 
 class Span(NamedTuple):
-    """A copy's ``node`` made the tensor, or is the first to read an input of the step. Its
-    ``device`` is the accelerator.
+    """An operation or a copy on the timeline.
+
+    A copy's ``node`` made the tensor, or is the first to read an input of the step. Its ``device``
+    is the accelerator.
     """
 
     kind: Literal["run", "upload", "download"]
@@ -27,7 +29,7 @@ class Span(NamedTuple):
 
 
 class Simulator:
-    """Make one for a problem, and ask it about any number of placements."""
+    """Predicts the step time of any number of placements of one problem."""
 
     def __init__(self, problem: Problem) -> None:
         dispatch = problem.dispatch

@@ -19,7 +19,7 @@ _USUAL_ACCELERATOR = "opencl:0"
 
 @dataclass(frozen=True)
 class Subject:
-    """Only a real model has a ``trainer``."""
+    """A problem to place. Only a real model has a ``trainer``."""
 
     problem: Problem
     expert: Placement | None = None
@@ -44,7 +44,7 @@ class Model:
 
     @contextlib.contextmanager
     def profiled(self, context: Context, expert: Path | None = None) -> Iterator[Subject]:
-        """The machine stays connected for as long as the block runs."""
+        """Profile the model, and keep its machine connected for as long as the block runs."""
         # The host comes first, since its loss is the one that the others must reach.
         names = sorted(dict.fromkeys(map(parse_device, self.devices)), key=lambda n: n != HOST)
         plan = load_plan(context, self.cid, self.graph, self.batch_size)
@@ -65,7 +65,7 @@ class Model:
 
 
 def _profiles(context: Context, trainer: Trainer, names: Sequence[str]) -> dict[str, Profile]:
-    """A device that was named must work. If none was, the usual accelerator is only tried."""
+    """Profile each device. One that was named must work; the usual accelerator is only tried."""
     profiles = {}
     for name in names or (HOST, _USUAL_ACCELERATOR):
         context.reporter.note(f"Profiling {name}")

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ck import CkError, Context, Entry, dump_json, remove_tree
-from ck_experiment import Describer, Monitor, QuietReporter
+from ck_experiment import Monitor, ProvenanceCollector, QuietReporter
 from ck_model import TRAINER_TAG, find_trainer
 from ck_placement.profiles import Profile
 from ck_platform import Machine, Target, machine_for
@@ -26,8 +26,10 @@ _TIMED_STEPS = range(3, 200)
 
 @dataclass
 class Trainer:
-    """``params`` are the program's, and say what to train. A placement here maps each
-    operation's id to the name of a device.
+    """Runs the program that trains models.
+
+    ``params`` are the program's, and say what to train. A placement here maps each operation's id
+    to the name of a device.
     """
 
     context: Context
@@ -58,15 +60,18 @@ class Trainer:
             except CkError as error:
                 cause = error.message.splitlines()[-1].rpartition(f"{device}: ")[2].strip()
                 raise CkError(f"cannot use {device}: {cause}") from error
-        self.provenance = {**Describer().describe(launch), "machine": Monitor(self.machine).facts}
+        self.provenance = {
+            **ProvenanceCollector().describe(launch),
+            "machine": Monitor(self.machine).facts,
+        }
         return Profile(**results["profile"])
 
     def loss(self, placement: Mapping[str, str]) -> float:
-        """After a few steps, which are the same for every placement."""
+        """The loss after a few steps, which are the same for every placement."""
         return float(self._train(placement, _CHECKED_STEPS)["final_loss"])
 
     def step_ms(self, placement: Mapping[str, str], expected_ms: float) -> float:
-        """The faster a step is expected to be, the more of them are timed."""
+        """The time of a step. The faster it is expected to be, the more steps are timed."""
         steps = min(max(_TIMED_MS / max(expected_ms, 1), _TIMED_STEPS.start), _TIMED_STEPS.stop)
         return float(self._train(placement, round(steps))["step_ms"])
 
@@ -85,7 +90,7 @@ class Trainer:
 
 
 def _results(launch: Launch) -> dict[str, Any]:
-    """A search makes hundreds of runs, so only one that fails keeps its folder."""
+    """Run, and remove the run's folder unless it fails, since a search makes hundreds."""
     characteristics, _ = launch.run.execute()
     remove_tree(launch.run.invocation.folder)
     return characteristics

@@ -14,7 +14,7 @@ _MAX_READERS = 8
 
 
 class Fingerprint(NamedTuple):
-    """The fields are named like a file item's keys."""
+    """A file's size and digests, named like a file item's keys."""
 
     file_size: int
     md5: str
@@ -22,7 +22,7 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(chunks: Iterable[bytes]) -> Fingerprint:
-    """The two digests run side by side, since hashlib lets go of the interpreter's lock."""
+    """Compute both digests in parallel, as hashlib releases the interpreter's lock."""
     md5, sha256, size = hashlib.md5(usedforsecurity=False), hashlib.sha256(), 0
     with ThreadPoolExecutor(1) as second:
         for chunk in chunks:
@@ -39,7 +39,7 @@ def file_fingerprint(path: Path) -> Fingerprint:
 
 
 def fingerprints(paths: Iterable[Path]) -> Iterator[tuple[Path, Fingerprint | OSError]]:
-    """Of each distinct path, several at a time."""
+    """The fingerprint of each distinct path, several at a time."""
 
     def attempt(path: Path) -> tuple[Path, Fingerprint | OSError]:
         try:

@@ -10,9 +10,9 @@ from typing import Any
 
 from ck import Cid, CkError, Context, action, as_text
 from ck_scenario.fetching import web_address
+from ck_scenario.inventory import Inventory
 from ck_scenario.metas import rewrite
-from ck_scenario.scenario import MODULE, Item, Scenario
-from ck_scenario.survey import Problem, Survey
+from ck_scenario.scenario import MODULE, Item, Problem, Scenario
 
 
 @dataclass
@@ -51,23 +51,23 @@ def process(
     """
     prefix = url_prefix or as_text(context.store.settings.get("scenario_url_prefix"))
     prefix = prefix and _without_password(web_address(prefix, "the URL prefix"))
-    survey, updated = Survey.of(context, cid), []
+    inventory, updated = Inventory.of(context, cid), []
     if check_urls:
-        survey.download_external()
-    for scenario in survey.live:
-        refresh = partial(_refresh, survey, scenario, prefix)
+        inventory.download_external()
+    for scenario in inventory.live:
+        refresh = partial(_refresh, inventory, scenario, prefix)
         stale = refresh(copy.deepcopy(scenario.meta))
         try:
             if check:
                 for text in stale:
-                    survey.complain(scenario, text)
+                    inventory.add_problem(scenario, text)
             elif stale:
                 with context.store.changing(scenario.entry.repo) as change:
                     updated += [scenario.entry.name] * rewrite(change, scenario.entry, refresh)
         except CkError as error:
-            survey.complain(scenario, error.message)
-    problems = sorted(survey.problems, key=lambda problem: problem.cid)
-    result = Processed(updated, problems, len(survey.live))
+            inventory.add_problem(scenario, error.message)
+    problems = sorted(inventory.problems, key=lambda problem: problem.cid)
+    result = Processed(updated, problems, len(inventory.live))
     if problems:
         raise CkError(f"{len(problems)} problem{'s' * (len(problems) > 1)} found", result=result)
     return result
@@ -79,12 +79,14 @@ def _without_password(prefix: str) -> str:
     return prefix
 
 
-def _refresh(survey: Survey, scenario: Scenario, prefix: str, meta: dict[str, Any]) -> list[str]:
+def _refresh(
+    inventory: Inventory, scenario: Scenario, prefix: str, meta: dict[str, Any]
+) -> list[str]:
     """Edit ``meta``, and say what was stale in it."""
     prefix, stale = prefix or as_text(meta.get("url_prefix")), []
     for raw in meta.get("files", ()):
         item = Item(raw)
-        if not (found := survey.found(scenario, item)):
+        if not (found := inventory.found(scenario, item)):
             continue
         values = found._asdict()
         if not item.is_external:

@@ -19,6 +19,15 @@ USUAL_TARGETS = {each.abi: f"android21-{each.ending}" for each in PROCESSORS.val
 
 
 @dataclass(frozen=True)
+class Problem:
+    cid: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.cid}: {self.message}"
+
+
+@dataclass(frozen=True)
 class Item:
     """One of ``files``. ``raw`` is its object in the meta, or in a server's catalogue."""
 
@@ -33,7 +42,7 @@ class Item:
 
     @property
     def folder(self) -> str:
-        """Old metas have a device's path here, which counts from its ``code/`` or ``data/``."""
+        """Its folder. A device's path, as in old metas, counts from its ``code/`` or ``data/``."""
         path = as_text(self.raw.get("path"))
         if not path.startswith(("code", "data")):
             starts = (path.find(f"{root}/") for root in ("code", "data"))
@@ -91,7 +100,7 @@ class Scenario:
 
     @property
     def is_template(self) -> bool:
-        """A template has no files yet: ``ck generate`` fills a copy of it."""
+        """Whether it is a template, which has no files: ``ck generate`` fills a copy of it."""
         return as_flag(self.meta.get("template"))
 
     @property
@@ -138,7 +147,7 @@ class Scenario:
 
 
 def first_number(value: object) -> int | None:
-    """8 for ``Android 8.1.0``."""
+    """The first number in a text: 8 for ``Android 8.1.0``."""
     match = re.search(r"[0-9]{1,18}", as_text(value))
     return int(match[0]) if match else None
 
@@ -148,12 +157,23 @@ def oldest_android(meta: Mapping[str, Any]) -> int:
     return first_number(".".join(as_list(meta.get("min_os_ver")))) or 0
 
 
-def scenarios(context: Context, cid: Cid, problems: list[str] | None = None) -> Iterator[Scenario]:
-    """Those at an address, templates too. A broken one goes to ``problems``, or is warned of."""
+def scenarios(
+    context: Context, cid: Cid, problems: list[Problem] | None = None, *, live: bool = False
+) -> Iterator[Scenario]:
+    """The scenarios at an address. A broken one goes to ``problems``, or is warned of.
+
+    ``live`` leaves out templates and outdated versions.
+    """
     for entry in context.store.entries(cid._replace(module=MODULE)):
+        scenario = Scenario(context, entry)
         try:
+            if live and (scenario.is_outdated or scenario.is_template):
+                continue
             entry.checked_meta()
         except CkError as error:
-            (context.store.warn if problems is None else problems.append)(error.message)
+            if problems is None:
+                context.store.warn(error.message)
+            else:
+                problems.append(Problem(str(entry), error.message))
             continue
-        yield Scenario(context, entry)
+        yield scenario

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ck import Cid, CkError, Context, action, staged_file
 from ck_scenario.hashing import mismatch
-from ck_scenario.scenario import MODULE
-from ck_scenario.survey import Problem, Survey
+from ck_scenario.inventory import Inventory
+from ck_scenario.scenario import MODULE, Problem
 
 
 @dataclass
@@ -35,23 +35,23 @@ def export(context: Context, cid: Cid, *, folder: Path = Path("scenarios")) -> T
     Example:
         ck export experiment.scenario.mobile --folder=site/scenarios
     """
-    survey, sources = Survey.of(context, cid), {}
-    for scenario, item in survey.items():
-        if (found := survey.found(scenario, item)) and not item.is_external:
+    inventory, sources = Inventory.of(context, cid), {}
+    for scenario, item in inventory.items():
+        if (found := inventory.found(scenario, item)) and not item.is_external:
             if mismatch(item.raw, found) or not item.raw.get("md5"):
-                survey.complain(scenario, f"{item} is not as recorded; run ck process first")
+                inventory.add_problem(scenario, f"{item} is not as recorded; run ck process first")
             else:
                 sources[scenario.published_path(item)] = scenario.file(item)
     for place, source in sources.items():
         _copy(source, folder / place)
-    result = Tree(folder.absolute(), sorted(sources), survey.problems)
-    if survey.problems:
+    result = Tree(folder.absolute(), sorted(sources), inventory.problems)
+    if inventory.problems:
         raise CkError("some files were left out", result=result)
     return result
 
 
 def _copy(source: Path, target: Path) -> None:
-    """An equal file keeps its time, so that rsync and caches pass it by."""
+    """Copy a file unless it is equal, so that it keeps its time for rsync and caches."""
     if not (target.is_file() and filecmp.cmp(source, target, shallow=False)):
         with staged_file(target) as staged:
             shutil.copyfile(source, staged)

@@ -17,10 +17,9 @@ import time
 from pathlib import Path
 
 from ck import Context
-from ck_experiment.records.experiments import address, for_writing, log_path
+from ck_experiment.records.experiments import open_experiment, recording_path
 from ck_experiment.records.file_format import header_line, point_lines
-from ck_experiment.records.points import Point
-from ck_experiment.records.recorder import new_recording, point_id
+from ck_experiment.records.points import Point, Recording, point_id
 
 PEER = """
 import csv, json, os, sys
@@ -49,10 +48,10 @@ PROVENANCE = {
 
 
 def fill(name, files, points, samples):
-    entry, chance = for_writing(Context(), address(name)), random.Random(0)
+    entry, chance = open_experiment(Context(), name), random.Random(0)
     (entry.path / "results").mkdir()
     for _ in range(files):
-        recording = new_recording("benchmark", "program:p", provenance=PROVENANCE)
+        recording = Recording.new("benchmark", "program:p", provenance=PROVENANCE)
         lines = [header_line(recording)]
         for number in range(points):
             params = {"tile": number, "threads": 4, "flags": "-O2"}
@@ -60,7 +59,7 @@ def fill(name, files, points, samples):
             measured = [{name: chance.random() for name in names} for _ in range(samples)]
             point = Point(recording, point_id(params), params, samples=measured, complete=True)
             lines += point_lines(point)
-        log_path(entry, recording.id).write_bytes(b"".join(lines))
+        recording_path(entry, recording.id).write_bytes(b"".join(lines))
     return entry
 
 

@@ -263,3 +263,15 @@ def test_heat_is_judged_by_sensor(sensor, course, is_hot):
 def test_one_stray_run_is_not_noise():
     assert list(noise_warnings("t", [1.0, 1.01, 0.99, 1.0, 5.0])) == []
     assert "30%" in next(noise_warnings("t", [1.0, 1.2, 0.8, 1.3, 0.7]))
+
+
+def test_tables_give_units_and_leave_out_routine_results(cli):
+    metrics = {"repeat": r"repeat (\d+)", "return_code": r"code (\d+)", "cost": r"cost (\d+)"}
+    run_time = {"argv": ["echo", "repeat 1 code 0 cost 5"], "metrics": metrics}
+    add_program(cli, meta={"run_cmds": {"default": {"run_time": run_time}}})
+    words = ("benchmark", "program:p", "--repetitions=2", "--warmups=0")
+    assert {"repeat", "return_code"} <= set(cli.json(*words)["points"][0]["statistics"])
+    compare = ("compare", "experiment:p", "--new.recording=latest")
+    for command in (words, ("show", "experiment:p"), compare):
+        table = cli.ok(*command).stdout
+        assert "execution_time (s)" in table and "repeat" not in table and "return_" not in table

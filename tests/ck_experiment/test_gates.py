@@ -8,7 +8,7 @@ import pytest
 
 import ck
 from ck_experiment.analysis.verdicts import compare_points
-from ck_experiment.records.experiments import log_files
+from ck_experiment.records.experiments import recording_files
 from ck_experiment.records.points import Goal
 from recordings import around, point, record
 from subjects import add_program, recorded, runs
@@ -97,7 +97,7 @@ def test_validate_reports_damage_but_not_interruption(series, flaw):
 
 def test_recording_without_an_end_mark_is_judged_by_its_points():
     entry = record("e", point({}, around(1)), point({}, around(1), at=2))
-    assert "finished" not in Path(log_files(entry)[-1]).read_text()
+    assert "finished" not in Path(recording_files(entry)[-1]).read_text()
     assert ck.access(f"compare experiment:e --new.recording=latest {GATE}")["return"] == 0
     record("e", point({}, around(1), at=3, complete=False))
     assert "incomplete" in ck.access(f"compare experiment:e --new.recording=latest {GATE}")["error"]

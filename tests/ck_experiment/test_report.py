@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import ck
 from browser import column, visit
 from ck_experiment.records import experiments, recorder
-from ck_experiment.records.points import Goal, Point
+from ck_experiment.records.points import Goal, Point, Recording
 from ck_experiment.report import charts, page
 
 AWKWARD = '</script><b>$x^$ & "é" {{7*7}}'
@@ -36,11 +36,11 @@ _serial = itertools.count()
 
 
 def record(name, points, kind="benchmark", **fields):
-    entry = experiments.for_writing(ck.Context(), experiments.address(name))
-    recording = recorder.new_recording(kind, "program:demo", **fields)
+    entry = experiments.open_experiment(ck.Context(), experiments.address(name))
+    recording = Recording.new(kind, "program:demo", **fields)
     vars(recording)["id"] = f"{next(_serial):06}"  # two may be made within a millisecond
     made = [Point(recording, recorder.point_id(each["params"]), **each) for each in points]
-    recorder.save(entry, recording, made)
+    recorder.save_recording(entry, recording, made)
 
 
 def point(params, time=None, size=None, **fields):
@@ -234,7 +234,7 @@ def test_blocks_nest_without_being_escaped_twice():
     ("words", "message"),
     [
         ("experiment:e --minimize=sise", "did you mean size?"),
-        ("experiment:e --minimize=size --maximize=size", "both minimized and maximized"),
+        ("experiment:e --minimize=size --maximize=size", "both minimize and maximize"),
         ("experiment:e --where.n=2", "no point meets"),
         ("experiment:e experiment:absent", "absent"),
         ("experiment:e program:p", "does not name an experiment"),

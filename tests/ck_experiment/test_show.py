@@ -6,8 +6,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import ck
-from ck_experiment.analysis.filters import select
-from ck_experiment.records.experiments import log_files
+from ck_experiment.analysis.filters import matching
+from ck_experiment.records.experiments import recording_files
 from recordings import around, point, record
 from support import ROOT
 
@@ -38,7 +38,7 @@ POINTS = [
     ],
 )
 def test_conditions(where, expected):
-    assert select(POINTS, where) == [POINTS[index] for index in expected]
+    assert list(matching(POINTS, where)) == [POINTS[index] for index in expected]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_long_table_is_cut_and_says_so(cli):
 
 def test_lines_follow_their_schema():
     schema = Draft202012Validator(json.loads((ROOT / "schemas/record.schema.json").read_text()))
-    for path in log_files(record("e", *POINTS, point({}, [1], curves={"loss": [[0, 2.3]]}))):
+    for path in recording_files(record("e", *POINTS, point({}, [1], curves={"loss": [[0, 2.3]]}))):
         with open(path) as file:
             for line in file:
                 schema.validate(json.loads(line))

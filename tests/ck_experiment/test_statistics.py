@@ -11,34 +11,34 @@ from scipy import stats
 from ck_experiment.records.points import Goal
 from ck_experiment.statistics.pareto import front
 from ck_experiment.statistics.significance import holm, shift
-from ck_experiment.statistics.summaries import summaries, summarize
+from ck_experiment.statistics.summaries import Summary, summaries
 from recordings import point
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 6, 10, 30])
 def test_interval_holds_the_true_median(count):
     draw = random.Random(count).lognormvariate
-    intervals = [summarize([draw(0, 1) for _ in range(count)]).ci95 for _ in range(2000)]
+    intervals = [Summary.of([draw(0, 1) for _ in range(count)]).ci95 for _ in range(2000)]
     # The bounds leave three standard errors for the simulation itself.
     assert 0.935 <= sum(low <= 1 <= high for low, high in intervals) / 2000 <= 0.99
 
 
 @pytest.mark.parametrize("count", [6, 9, 10, 17, 100, 1000, 5000])
 def test_interval_is_the_narrowest_that_the_binomial_allows(count):
-    low, high = summarize(range(count)).ci95
+    low, high = Summary.of(range(count)).ci95
     assert high == count - 1 - low
     assert stats.binom.cdf(low, count, 0.5) <= 0.025 < stats.binom.cdf(low + 1, count, 0.5)
 
 
 @given(st.lists(st.floats(-1e100, 1e100), min_size=2, max_size=12))
 def test_median_lies_in_its_interval(values):
-    summary = summarize(values)
+    summary = Summary.of(values)
     assert summary.ci95[0] <= summary.median <= summary.ci95[1]
 
 
 def test_one_value_has_no_interval_and_a_failed_point_no_summary():
-    assert summarize([3]).ci95 is None
-    assert summarize([3, 3]).ci95 == (3, 3)
+    assert Summary.of([3]).ci95 is None
+    assert Summary.of([3, 3]).ci95 == (3, 3)
     assert summaries(point({}, [1, 2], error="wrong answer")) == {}
 
 

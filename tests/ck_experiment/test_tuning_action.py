@@ -1,17 +1,21 @@
 """``ck autotune`` on real programs."""
 
 import shlex
+from random import Random
 from types import SimpleNamespace
 
 import pytest
 
 import ck
-from ck_experiment.measuring.rounds import Protocol
-from ck_experiment.records.file_format import read_log
-from ck_experiment.records.points import Goal, Point
-from ck_experiment.records.recorder import new_recording
+from ck import Cid, Context
+from ck_experiment.measuring.rounds import Settings
+from ck_experiment.measuring.sweeps import to_options
+from ck_experiment.records.file_format import read_recording
+from ck_experiment.records.points import Goal, Point, Recording
+from ck_experiment.tuning.problem import Problem
 from ck_experiment.tuning.search import Search
 from devices import Network, start_sshd
+from subjects import add_program
 from support import Cli, require, script
 
 # The cost is least at tile=32 unroll=4, but for tile=8, which is faster and wrong.
@@ -70,7 +74,7 @@ def test_the_best_right_answer_wins_and_each_point_runs_once(tune, log, cli):
     assert len(runs) == len(set(runs)) == 12
 
     [path] = cli.repos.glob("local/experiment/tuned/results/*.jsonl")
-    recording, points = read_log(path, pytest.fail)
+    recording, points = read_recording(path, pytest.fail)
     assert (recording.kind, recording.goal.name) == ("autotune", "cost")
     assert "--budget=40" in recording.command
     assert [f"{p.params['tile']} {p.params['unroll']}" for p in points] == runs
@@ -145,8 +149,8 @@ def test_the_winner_of_gemm_bench_installs_without_a_build(cli):
 
 
 def test_an_emulated_point_cannot_beat_a_real_one():
-    session = SimpleNamespace(protocol=Protocol(Goal("cost")))
-    search, recording = Search(None, session, None), new_recording("autotune", "program:toy")
+    active = SimpleNamespace(settings=Settings(Goal("cost")))
+    search, recording = Search(None, active, None), Recording.new("autotune", "program:toy")
     emulated = Point(recording, "a", {}, samples=[{"cost": 1}], emulated=True)
     real = Point(recording, "b", {}, samples=[{"cost": 5}])
     search.add(("emulator",), emulated)
@@ -154,3 +158,11 @@ def test_an_emulated_point_cannot_beat_a_real_one():
     search.add(("host",), real)
     assert search.best() is real
     assert search.ranked(("emulator",)) is None
+
+
+def test_option_that_is_a_number_or_a_switch_keeps_its_type_in_a_search(cli):
+    entry = Context().store.entry(Cid.parse(f"program:{add_program(cli).name}"))
+    problem = Problem(entry, {}, {"repeat": [2, 3], "speed": [False, True], "env.N": ["1", "2"]})
+    choices = problem.choices(problem.space.sample(Random(0)))
+    assert [type(choices[key]) for key in ("repeat", "speed", "env.N")] == [int, bool, str]
+    assert to_options(choices, None).repeat in (2, 3)

@@ -88,7 +88,7 @@ def test_a_placement_with_another_loss_gets_no_timing():
         step_ms=lambda placement, expected_ms: 1.0,
     )
     alone = {name: Candidate((d,) * len(problem.groups), 1) for d, name in enumerate("ab")}
-    raced = Stopwatch(problem, faulty, Reporter()).race(alone)
+    raced = Stopwatch(problem, faulty, Reporter()).time_all(alone)
     assert raced["a"].measured_ms and not raced["a"].error
     assert not raced["b"].measured_ms and "a loss of 3, not 2" in raced["b"].error
 

@@ -109,12 +109,12 @@ def test_pruning_leaves_other_abis_and_engines_as_they_are(cli, hello):
 def test_every_missing_entry_is_named_before_anything_changes(cli, hello):
     add_net(cli)
     add_net(cli, "net-caffe", engine="Caffe CPU")
-    add_net(cli, "net-board", prog_uoa=[ROW | {"target_os": {ABI: "my-board"}}])
+    add_net(cli, "net-results_page", prog_uoa=[ROW | {"target_os": {ABI: "my-results_page"}}])
     add_net(cli, "net-data", prepare=[{"action": "lower", "cid": "model:absent"}])
     add_net(cli, "net-loan", files={}, supported_abi=["mips"])
     before = snapshot(cli.repos / "local" / S)
     error = cli.fails("generate", f"{S}:net*").stderr
-    for name in "473c67d70ebe45a9", "net-caffe", "os:my-board", "model:absent", "mips":
+    for name in "473c67d70ebe45a9", "net-caffe", "os:my-results_page", "model:absent", "mips":
         assert name in error
     assert snapshot(cli.repos / "local" / S) == before
     assert not (cli.tools / "builds").exists()

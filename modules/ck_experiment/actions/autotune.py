@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck import Cid, CkError, Context, action
-from ck_experiment.measuring.rounds import Protocol
-from ck_experiment.measuring.session import Version, recording_into
+from ck_experiment.measuring.recording import Version, recording_into
+from ck_experiment.measuring.rounds import Settings
 from ck_experiment.measuring.sweeps import MAX_POINTS, Sweep
 from ck_experiment.records.points import Goal
-from ck_experiment.tuning.conclusion import Tuned, conclude
 from ck_experiment.tuning.problem import Problem
+from ck_experiment.tuning.result import Tuned, make_result
 from ck_experiment.tuning.search import Search
 from ck_package import declared_options
 from ck_program import LaunchOptions, Place
@@ -65,14 +65,14 @@ def autotune(
     if not 1 <= budget <= MAX_POINTS:
         raise CkError(f"--budget must be from 1 to {MAX_POINTS:,}")
     goal, program = Goal.chosen(minimize, maximize) or Goal(), context.store.entry(cid)
-    protocol = Protocol(goal, repetitions, warmups, None, cooldown, options.timeout)
+    settings = Settings(goal, repetitions, warmups, None, cooldown, options.timeout)
     asked = Sweep.read(program, options, place, sweep or {})
     problem = Problem(program, asked.fixed, asked.axes)
     chooser = context.plugins.find("ck_strategies", strategy, "strategy")(problem.space, seed)
     plan, effort = asked.flags(), {"budget": budget, "strategy": strategy, "seed": seed}
     with recording_into(
-        context, record_uoa, "autotune", program, protocol, plan=plan, resume=resume, effort=effort
-    ) as session:
-        search = Search(problem, session, Version.current(context, program))
+        context, record_uoa, "autotune", program, settings, plan=plan, resume=resume, effort=effort
+    ) as active:
+        search = Search(problem, active, Version.current(context, program))
         search.run(chooser, budget, context.reporter)
-    return conclude(context, session, problem, search)
+    return make_result(context, active, problem, search)

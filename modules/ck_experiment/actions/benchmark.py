@@ -10,11 +10,17 @@ from typing import TYPE_CHECKING, Any
 from ck import Cid, CkError, Context, Entry, Table, action
 from ck_experiment.analysis.verdicts import Comparison, check_min_effect, compare_points
 from ck_experiment.extras import require
-from ck_experiment.measuring.rounds import Bench, Protocol, Trial
-from ck_experiment.measuring.session import CURRENT, Session, Version, recording_into
+from ck_experiment.measuring.recording import CURRENT, ActiveRecording, Version, recording_into
+from ck_experiment.measuring.rounds import Job, RoundRunner, Settings
 from ck_experiment.measuring.sweeps import VERSION, Choices, Sweep, to_options
 from ck_experiment.records.points import Goal, Point, label, varying
-from ck_experiment.statistics.summaries import Summary, interval_text, number_text, summaries
+from ck_experiment.statistics.summaries import (
+    Summary,
+    is_routine,
+    number_text,
+    summaries,
+    with_unit,
+)
 from ck_package import declared_options
 from ck_program import COMPILER_OPTIONS, LaunchOptions, Place, Program
 
@@ -47,7 +53,7 @@ class BaselineOptions:
 
 @dataclass(frozen=True)
 class Ck2Switches:
-    """They can only ask for what ck does anyway.
+    """CK 2's switches, which can only ask for what ck does anyway.
 
     Args:
         record: Accepted for CK 2's scripts. Results are always recorded.
@@ -109,7 +115,7 @@ def benchmark(
     if repetitions is None:
         repetitions = _MOST_FOR_PRECISION if precision else _REPETITIONS
     goal, program = Goal.chosen(minimize, maximize) or Goal(), context.store.entry(cid)
-    protocol = Protocol(goal, repetitions, warmups, precision, cooldown, options.timeout)
+    settings = Settings(goal, repetitions, warmups, precision, cooldown, options.timeout)
     asked = Sweep.read(program, options, place, sweep or {})
     combinations = _combinations(context, asked)
     against = baseline.against
@@ -121,18 +127,18 @@ def benchmark(
         record_uoa,
         "benchmark",
         program,
-        protocol,
+        settings,
         plan=plan,
         resume=resume,
         compared=compared,
         inherits=not scheduler,
     )
-    with _cluster(context, scheduler, workers) as cluster, recording as session:
-        groups = [session.rivals(compared or [current], choices) for choices in combinations]
-        _measure(context, session, groups, cluster)
-    points = [trial.point for group in groups for trial in group]
+    with _cluster(context, scheduler, workers) as cluster, recording as active:
+        groups = [active.jobs(compared or [current], choices) for choices in combinations]
+        _measure(context, active, groups, cluster)
+    points = [job.point for group in groups for job in group]
     min_effect = baseline.min_effect if against else None
-    return conclude(context, session, points, min_effect, baseline.fail_on_regression)
+    return make_result(context, active, points, min_effect, baseline.fail_on_regression)
 
 
 def _combinations(context: Context, sweep: Sweep) -> list[Choices]:
@@ -156,16 +162,16 @@ def _compiles(context: Context, entry: Entry, choices: Choices) -> bool:
 
 
 def _measure(
-    context: Context, session: Session, groups: list[list[Trial]], cluster: Cluster | None
+    context: Context, active: ActiveRecording, groups: list[list[Job]], cluster: Cluster | None
 ) -> None:
-    due = [[trial for trial in group if not trial.point.complete] for group in groups]
+    due = [[job for job in group if not job.point.complete] for group in groups]
     if kept := sum(map(len, groups)) - sum(map(len, due)):
         context.reporter.note(f"Keeping {kept} points that are already measured")
     if cluster:
-        cluster.measure([group for group in due if group], session.protocol, session.recorder)
+        cluster.measure([group for group in due if group], active.settings, active.recorder)
         return
-    with Bench(session.protocol, session.recorder, context.reporter) as bench:
-        bench.measure([trial for group in due for trial in group])
+    with RoundRunner(active.settings, active.recorder, context.reporter) as runner:
+        runner.measure([job for group in due for job in group])
 
 
 def _cluster(
@@ -208,7 +214,11 @@ class Benchmarked:
         if len(self.points) > 1:
             yield self._by_point()
         elif statistics := self.points[0].statistics:
-            rows = [(name, *_cells(summary)) for name, summary in statistics.items()]
+            rows = [
+                (with_unit(name), *_cells(summary))
+                for name, summary in statistics.items()
+                if name == self._goal.name or not is_routine(name, (summary.min, summary.mean))
+            ]
             yield Table(("Result", "runs", "Median", "95% interval"), rows)
         if any(point.emulated for point in self.points):
             yield "Emulated timings say nothing of a device."
@@ -227,14 +237,24 @@ class Benchmarked:
             )
             for point in self.points
         ]
-        middle = (*self._varying, *machines, "runs", f"Median {self._goal.name}", "95% interval")
+        middle = (
+            *self._varying,
+            *machines,
+            "runs",
+            f"Median {with_unit(self._goal.name)}",
+            "95% interval",
+        )
         return Table(("Point", *middle, ""), rows)
 
 
-def conclude(
-    context: Context, session: Session, points: list[Point], min_effect: float | None, gate: bool
+def make_result(
+    context: Context,
+    active: ActiveRecording,
+    points: list[Point],
+    min_effect: float | None,
+    gate: bool,
 ) -> Benchmarked:
-    goal, names = session.protocol.goal, varying(points)
+    goal, names = active.settings.goal, varying(points)
     comparison = None
     failed = [point for point in points if point.error]
     if min_effect is not None:
@@ -243,7 +263,7 @@ def conclude(
             comparison = compare_points(old, new, goal, min_effect=min_effect, ignore=[VERSION])
     measured = [Measured.of(point) for point in points]
     result = Benchmarked(
-        str(session.experiment), session.recording.id, measured, comparison, goal, names
+        str(active.experiment), active.recording.id, measured, comparison, goal, names
     )
 
     warnings = ((text.partition(":")[0], text, p) for p in points for text in p.warnings)
@@ -261,13 +281,13 @@ def conclude(
 def _cells(summary: Summary | None) -> tuple[object, ...]:
     if not summary:
         return "", "", ""
-    return summary.n, number_text(summary.median), interval_text(summary.ci95)
+    return summary.n, number_text(summary.median), summary.interval_text
 
 
 def _one_of_each_kind(
     messages: Iterable[tuple[str, str, Point]], names: Sequence[str]
 ) -> list[str]:
-    """Each message is a kind, a text, and a point that the choices of these ``names`` identify."""
+    """One line for each kind of message, saying by the choices ``names`` where it arose."""
     kinds: dict[str, list[tuple[Point, str]]] = {}
     for kind, text, point in messages:
         kinds.setdefault(kind, []).append((point, text))

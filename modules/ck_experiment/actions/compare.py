@@ -87,7 +87,7 @@ def _side(context: Context, entry: Entry, where: Mapping[str, str]) -> list[Poin
 def _disjoint(
     before: list[Point], after: list[Point], *, old_is_narrowed: bool, new_is_narrowed: bool
 ) -> tuple[list[Point], list[Point]]:
-    """Within one experiment, a side without conditions is all that the other leaves."""
+    """The two sides of one experiment. A side without conditions is all that the other leaves."""
     if not old_is_narrowed:
         before = _without(before, after)
     if not new_is_narrowed:

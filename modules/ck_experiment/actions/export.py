@@ -32,7 +32,7 @@ _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 @dataclass
 class Exported:
-    """``text`` holds the table when no file was asked for."""
+    """The result of ``ck export``. ``text`` holds the table when no file was asked for."""
 
     path: Path | None
     format: str
@@ -106,7 +106,10 @@ def _replacing(path: Path) -> Iterator[IO[str]]:
 
 
 class Rows:
-    """The columns are known only after the last point, so until then points wait in ``spool``."""
+    """A row for each repetition.
+
+    The columns are known only after the last point, so until then points wait in ``spool``.
+    """
 
     def __init__(self, points: Iterable[Point], spool: IO[bytes]) -> None:
         self._spool = spool
@@ -118,7 +121,10 @@ class Rows:
 
     @property
     def columns(self) -> list[str]:
-        """A name that is taken gets ``params.`` or ``characteristics.`` before it."""
+        """The column names.
+
+        A name that is taken gets ``params.`` or ``characteristics.`` before it.
+        """
         names = dict.fromkeys((*_LEADING, *_TRAILING))
         for prefix, group in (
             ("params.", self._choices),
@@ -160,7 +166,7 @@ def write_jsonl(rows: Rows, file: IO[str]) -> None:
 
 
 def write_csv(rows: Rows, file: IO[str], *, verbatim: bool) -> str:
-    """Returns one of the texts that got an apostrophe, if any did."""
+    """Write the rows as CSV, and return one of the texts that got an apostrophe, if any did."""
     marked = ""
 
     @functools.lru_cache(maxsize=1024)  # most text repeats from row to row

@@ -9,14 +9,14 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, NotFound, action
 from ck_experiment.analysis.filters import flaws_behind
-from ck_experiment.analysis.verdicts import Change, check_min_effect, compare_samples
-from ck_experiment.measuring.rounds import Bench, Protocol
-from ck_experiment.measuring.session import CURRENT, Version, command_line
+from ck_experiment.analysis.verdicts import PointComparison, check_min_effect, compare_samples
+from ck_experiment.measuring.recording import CURRENT, Version, command_line
+from ck_experiment.measuring.rounds import RoundRunner, Settings
 from ck_experiment.measuring.sweeps import VERSION, parameter_name
 from ck_experiment.provenance.describe import changes
-from ck_experiment.records.experiments import address, for_writing, read_points
-from ck_experiment.records.points import FILES_CHANGED, Goal, Point, label
-from ck_experiment.records.recorder import Recorder, new_recording, save
+from ck_experiment.records.experiments import open_experiment, read_points
+from ck_experiment.records.points import FILES_CHANGED, Goal, Point, Recording, label
+from ck_experiment.records.recorder import Recorder, save_recording
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
 from ck_repo.secrets import Secrets
 
@@ -26,7 +26,7 @@ _STILL_TRUE = ("program_uid", "protocol", "not_secret")
 
 @dataclass(frozen=True)
 class Replayed:
-    """``holds`` is unknown where either run was emulated or the old one has too few values."""
+    """The result of ``ck replay``. ``holds`` is ``None`` after emulation or too few values."""
 
     point: str
     params: dict[str, Any]
@@ -82,36 +82,36 @@ def replay(
         if fail_on_regression:
             raise CkError(f"cannot judge: {flaw}")
         context.reporter.warn(flaw)
-    protocol = _protocol(old, chosen or old.recording.goal or Goal(), repetitions)
+    settings = _settings(old, chosen or old.recording.goal or Goal(), repetitions)
     version = _version(context, old)
-    keeper = for_writing(context, address(record_uoa)) if record_uoa else None
+    destination = open_experiment(context, record_uoa) if record_uoa else None
     command = command_line("replay", str(cid), {"point": old.id, "target": target or None})
-    recording = new_recording(
+    recording = Recording.new(
         "replay",
         old.recording.subject,
         command=command,
-        goal=protocol.goal,
+        goal=settings.goal,
         details={k: v for k, v in old.recording.details.items() if k in _STILL_TRUE},
     )
     declared = version.program.meta.get("params", {})
     gone = [key for key in old.params if parameter_name(key) not in ("", *declared)]
     choices = {key: value for key, value in old.params.items() if key not in gone}
     choices |= {"target": target} if target else {}
-    trial = version.trial(recording, choices, protocol, Secrets(version.program, choices))
-    with Bench(protocol, Recorder(), context.reporter) as bench:
-        bench.measure([trial])
-    if keeper:
-        save(keeper, recording, [trial.point])
+    job = version.job(recording, choices, settings, Secrets(version.program, choices))
+    with RoundRunner(settings, Recorder(), context.reporter) as runner:
+        runner.measure([job])
+    if destination:
+        save_recording(destination, recording, [job.point])
     differences = [f"parameter {key}: gone" for key in gone]
-    result = _judge(old, trial.point, differences, protocol.goal, min_effect)
-    for warning in trial.point.warnings:
+    result = _judge(old, job.point, differences, settings.goal, min_effect)
+    for warning in job.point.warnings:
         context.reporter.warn(warning)
-    if trial.point.error:
-        raise CkError(f"the point fails now: {trial.point.error}", result=result)
+    if job.point.error:
+        raise CkError(f"the point fails now: {job.point.error}", result=result)
     if fail_on_regression and result.verdict == "worse":
-        raise CkError(f"{protocol.goal.name} is worse than was recorded", result=result)
+        raise CkError(f"{settings.goal.name} is worse than was recorded", result=result)
     if fail_on_regression and result.holds is None:
-        raise CkError(f"cannot judge whether {protocol.goal.name} is worse", result=result)
+        raise CkError(f"cannot judge whether {settings.goal.name} is worse", result=result)
     return result
 
 
@@ -135,16 +135,16 @@ def _choose(experiment: Entry, points: list[Point], wanted: str, goal: Goal | No
     return min(timed, key=rank, default=last[-1])
 
 
-def _protocol(old: Point, goal: Goal, repetitions: int | None) -> Protocol:
+def _settings(old: Point, goal: Goal, repetitions: int | None) -> Settings:
     stated = old.recording.details.get("protocol", {})
     kept = {name: stated[name] for name in ("warmups", "cooldown_s", "timeout_s") if name in stated}
     if repetitions is None:
         repetitions = max(len(old.samples), _LEAST_REPETITIONS)
-    return Protocol(goal, repetitions, **kept)
+    return Settings(goal, repetitions, **kept)
 
 
 def _version(context: Context, old: Point) -> Version:
-    """By UID, so that a renamed program is still found."""
+    """The version that a point measured, found by UID in case the program was renamed."""
     subject = Cid.parse(old.recording.subject)
     if subject.module != "program":
         raise CkError(f"only a program's point can be replayed, and this is of {subject}")
@@ -183,7 +183,7 @@ def _judge(
     )
 
 
-def _conclusion(change: Change, goal: Goal) -> str:
+def _conclusion(change: PointComparison, goal: Goal) -> str:
     course = f"{goal.name} was {number_text(change.old)} and is {number_text(change.new)}"
     if not change.conclusive:
         return f"There are too few repetitions to tell whether the result holds: {course}."

@@ -81,16 +81,16 @@ def _read(
 
 
 def _chosen(groups: list[list[Point]], where: Mapping[str, str]) -> set[int]:
-    """A name need be known to only one experiment, but each has its own latest recording."""
+    """The ids of the matching points. Each experiment has its own latest recording."""
     if where.get("recording") != "latest":
-        return set(map(id, filters.select([p for points in groups for p in points], where)))
+        return set(map(id, filters.matching([p for points in groups for p in points], where)))
     chosen = _chosen(groups, {name: where[name] for name in where if name != "recording"})
     kept = ([point for point in points if id(point) in chosen] for points in groups)
-    return {id(p) for points in kept for p in filters.select(points, {"recording": "latest"})}
+    return {id(p) for points in kept for p in filters.matching(points, {"recording": "latest"})}
 
 
 def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
-    """Where points differ in experiment, subject or machine, that becomes one of their choices."""
+    """The points, with the experiment, subject and machine as choices where those differ."""
     points = [point for group in named.values() for point in group]
     origins = {
         "experiment": [name for name, group in named.items() for _ in group],
@@ -117,17 +117,11 @@ def _decides(causes: Sequence[object], effects: Sequence[str]) -> bool:
 
 
 def _goals(points: list[Point], minimize: Sequence[str], maximize: Sequence[str]) -> list[Goal]:
-    """Those asked for, or else the latest recorded one, or else the time that a run takes."""
-    minimize, maximize = (filters.characteristic_names(points, w) for w in (minimize, maximize))
-    if both := [name for name in minimize if name in maximize]:
-        raise CkError(f"{both[0]} cannot be both minimized and maximized")
-    asked = [Goal(name, name in maximize) for name in dict.fromkeys([*minimize, *maximize])]
-    for goal in asked:
-        filters.require_characteristic(points, goal.name)
+    """The goals asked for, or else the latest recorded one, or else the time that a run takes."""
     newest_first = sorted(points, key=lambda point: point.recording.id, reverse=True)
     recorded = dict.fromkeys(point.recording.goal for point in newest_first)
     usual = [g for g in (*recorded, Goal()) if g and any(p.values(g.name) for p in points)]
-    return asked or usual[:1]
+    return filters.goals_named(points, minimize, maximize) or usual[:1]
 
 
 def _subtitle(points: list[Point]) -> str:

@@ -11,14 +11,20 @@ from ck import Cid, CkError, Context, Table, action, as_text
 from ck_experiment.analysis.filters import (
     characteristic_names,
     chosen_points,
-    require_characteristic,
+    goals_named,
     statuses,
     why_empty,
 )
 from ck_experiment.records.experiments import MODULE
 from ck_experiment.records.points import Goal, Point, label, varying
 from ck_experiment.statistics.pareto import costs, front
-from ck_experiment.statistics.summaries import Summary, interval_text, number_text, summaries
+from ck_experiment.statistics.summaries import (
+    Summary,
+    is_routine,
+    number_text,
+    summaries,
+    with_unit,
+)
 
 _MAIN_CHARACTERISTICS = 2
 _ERROR_WIDTH = 60
@@ -40,7 +46,7 @@ class Row:
 
 @dataclass
 class Shown:
-    """``points`` holds them all. The limit and the choice of columns concern only the table."""
+    """The result of ``ck show``. ``points`` holds all, whatever the table leaves out."""
 
     points: list[Row]
     _rows: list[Row]
@@ -54,9 +60,12 @@ class Shown:
             shared = {n: getattr(self.points[0], n) for n in ("machine",) if n not in facts}
             shared |= {k: v for k, v in self.points[0].params.items() if k not in self._choices}
             subject = "" if "subject" in facts else self.points[0].subject
-            if title := f"{subject} {label({k: v for k, v in shared.items() if v != ''})}".strip():
+            shared = {k: v for k, v in shared.items() if v != "" and not is_routine(k, [v])}
+            if title := f"{subject} {label(shared)}".strip():
                 yield title
-            measured = [text for name in self._characteristics for text in (name, "95% interval")]
+            measured = [
+                text for name in self._characteristics for text in (with_unit(name), "95% interval")
+            ]
             headers = ["point", *facts, *self._choices, "runs", *measured, "notes"]
             yield Table(headers, [self._cells(row, facts) for row in self._rows])
         yield from self._remarks
@@ -69,7 +78,7 @@ class Shown:
         cells += [as_text(row.params.get(name, "-")) for name in self._choices]
         cells.append(str(max((summary.n for summary in row.statistics.values()), default=0)))
         for summary in map(row.statistics.get, self._characteristics):
-            cells += [number_text(summary.median), interval_text(summary.ci95)] if summary else "--"
+            cells += [number_text(summary.median), summary.interval_text] if summary else "--"
         notes = ["pareto"] * row.pareto + [word for word in row.status if word != "ok"]
         cause = row.error.partition("\n")[0][:_ERROR_WIDTH]
         return [*cells, ", ".join(notes) + (f": {cause}" if cause else "")]
@@ -110,15 +119,9 @@ def show(
     points = [_lightened(point) for point in chosen_points(context, entry, where)]
     if not points:
         return Shown([], [], [], [], [why_empty(entry, where)])
-    minimize, maximize, characteristics = (
-        characteristic_names(points, words) for words in (minimize, maximize, characteristics)
-    )
-    if both := set(minimize) & set(maximize):
-        raise CkError(f"cannot both minimize and maximize {min(both)}")
-    goals = [*map(Goal, minimize), *(Goal(name, maximize=True) for name in maximize)]
-    names = list(dict.fromkeys([*minimize, *maximize, *characteristics]))
-    for name in names:
-        require_characteristic(points, name)
+    goals = goals_named(points, minimize, maximize)
+    named = [*(goal.name for goal in goals), *characteristic_names(points, characteristics)]
+    names = list(dict.fromkeys(named))
     best = front(points, goals)
     if goals:
         points = best if pareto else sorted(points, key=lambda point: _rank(point, goals))
@@ -130,7 +133,7 @@ def show(
 
 
 def _lightened(point: Point) -> Point:
-    """Without what the table never shows, which is most of a large experiment's memory."""
+    """The point without provenance and curves, which are most of a large experiment's memory."""
     recording = replace(point.recording, provenance={})
     provenance = {"machine": {"name": point.machine}}
     return replace(point, recording=recording, provenance=provenance, curves={})
@@ -157,8 +160,10 @@ def _row(point: Point, on_front: bool) -> Row:
 
 
 def _main_characteristics(points: Sequence[Point]) -> list[str]:
-    """What the recordings aimed at, then the time, then the program's own in its order."""
-    known = dict.fromkeys(name for point in points for name in point.characteristics)
+    """The default columns: the recordings' goals, the time, then the program's own."""
+    known = dict.fromkeys(
+        n for point in points for n in point.characteristics if not is_routine(n, point.values(n))
+    )
     aims = [point.recording.goal.name for point in points if point.recording.goal]
     ordered = dict.fromkeys([*aims, Goal().name, *known])
     return [name for name in ordered if name in known][:_MAIN_CHARACTERISTICS]

@@ -8,9 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import Any
 
 from ck import CkError, Context, Entry, as_list, as_text, did_you_mean
-from ck_experiment.records.experiments import flaws, log_files, read_points, recording_id
-from ck_experiment.records.points import Point
-from ck_experiment.statistics.summaries import median_of
+from ck_experiment.records.experiments import flaws, read_points, recording_files, recording_id
+from ck_experiment.records.points import Goal, Point
 
 STATUSES = ("ok", "failed", "incomplete", "noisy", "emulated")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -37,13 +36,8 @@ _FACTS: dict[str, Callable[[Point], list[str]]] = {
 }
 
 
-def select(points: Iterable[Point], where: Mapping[str, Any] | None) -> list[Point]:
-    """The points that meet every condition. A name that no point has is an error."""
-    return list(matching(points, where))
-
-
 def matching(points: Iterable[Point], where: Mapping[str, Any] | None) -> Iterator[Point]:
-    """As ``select``, one point at a time, so that an unknown name is reported at the end."""
+    """The points that meet every condition. A name that no point has is an error, at the end."""
     texts = {name: as_text(text) for name, text in (where or {}).items()}
     if texts.get("recording") == "latest":
         del texts["recording"]
@@ -57,15 +51,26 @@ def is_wanted_recording(name: str, where: Mapping[str, Any]) -> bool:
     return text == "latest" or _test("recording", text)([name])
 
 
-def characteristic_names(points: Iterable[Point], words: Sequence[str]) -> list[str]:
+def characteristic_names(points: Collection[Point], words: Sequence[str]) -> list[str]:
     """The names in an option's list, which was also split at the commas within a name."""
     known = {tuple(as_list(name)): name for point in points for name in point.characteristics}
     names, rest = [], tuple(words)
     while rest:
         count = next((n for n in range(len(rest), 1, -1) if rest[:n] in known), 1)
         names.append(known[rest[:count]] if count > 1 else rest[0])
+        require_characteristic(points, names[-1])
         rest = rest[count:]
     return names
+
+
+def goals_named(
+    points: Collection[Point], minimize: Sequence[str], maximize: Sequence[str]
+) -> list[Goal]:
+    """The goals that ``--minimize`` and ``--maximize`` list, which must have been measured."""
+    minimize, maximize = (characteristic_names(points, words) for words in (minimize, maximize))
+    if both := [name for name in minimize if name in maximize]:
+        raise CkError(f"cannot both minimize and maximize {both[0]}")
+    return [Goal(name, name in maximize) for name in dict.fromkeys([*minimize, *maximize])]
 
 
 def require_characteristic(points: Iterable[Point], name: str) -> None:
@@ -106,17 +111,17 @@ def _of_latest_recording(points: Iterable[Point]) -> list[Point]:
 
 
 def _values(point: Point, name: str) -> list[Any]:
-    """A fact hides a choice of its name, and a choice a characteristic, but for a prefix."""
+    """A point's values under a name: a fact, else a choice, else a characteristic's median."""
     if name in _FACTS:
         return _FACTS[name](point)
     if (choice := name.removeprefix("params.")) in point.params:
         return [point.params[choice]]
-    median = median_of(point, name.removeprefix("characteristics."))
+    median = point.median(name.removeprefix("characteristics."))
     return [] if median is None else [median]
 
 
 def _test(name: str, text: str) -> Callable[[list[Any]], bool]:
-    """A leading ``!`` turns a condition round. A point without the name has the empty value."""
+    """Parse a condition. ``!`` negates it, and a point without the name has the empty value."""
     negated = text.startswith("!")
     text = re.sub("^!=?", "", text)
     if name == "status" and (unknown := [word for word in as_list(text) if word not in STATUSES]):
@@ -177,7 +182,7 @@ def flaws_behind(
     What a flawed recording lacks is unknown, so only a condition on its id rules it out.
     """
     ids = {point.recording.id for point in used}
-    files = {recording_id(path): path for path in log_files(entry)}
+    files = {recording_id(path): path for path in recording_files(entry)}
     wanted = [name for name in files if is_wanted_recording(name, where)]
     later = [name for name in wanted if name > min(ids, default=wanted[-1])] + wanted[-1:]
     ids.update(later if or_later else ())

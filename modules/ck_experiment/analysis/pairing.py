@@ -1,4 +1,4 @@
-"""Which point of one side answers to which of the other, and what else tells the sides apart."""
+"""Pairing old points with new ones, and listing what else differs between them."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ck import as_text
-from ck_experiment.records.points import INHERITED, Point, comparable, varying
+from ck_experiment.records.points import INHERITED, Point, comparable, flattened, varying
 
 _COMPARED_PROVENANCE = ("source", "toolchain", "target_os", "deps", "dataset", "variables")
 _COMPARED_MACHINE_FACTS = ("name", "cpu", "cores")
 
 
 class Pair(NamedTuple):
-    """``params`` holds what tells it from the other pairs. One side may have no such point."""
+    """An old point and its new one, if both exist. ``params`` tells it from other pairs."""
 
     params: dict[str, Any]
     old: Point | None
@@ -22,7 +22,7 @@ class Pair(NamedTuple):
 
 
 def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: Collection[str] = ()) -> list[Pair]:
-    """By whatever varies within either side: choices, the machine, the subject."""
+    """Pair points by whatever varies within either side: choices, the machine, the subject."""
     sides = (list(old), list(new))
     choices = [name for side in sides for name in varying(side) if name not in ignore]
     facts = [
@@ -64,7 +64,7 @@ def _facts(point: Point) -> dict[str, str]:
 
 
 def _differ_in(fact: str, points: Sequence[Point]) -> bool:
-    """A point that failed before it reached a machine names none, which is not another one."""
+    """Whether points differ in a fact. One that failed before it had a machine does not count."""
     return len({_facts(point)[fact] for point in points} - {""}) > 1
 
 
@@ -73,22 +73,13 @@ def _free(name: str, taken: Collection[str]) -> str:
 
 
 def _precedence(point: Point) -> tuple[bool, str]:
-    """The latest recording wins, unless it was interrupted at this point and an earlier was not."""
+    """Sort key that puts the latest point last, and an interrupted one before all that ended."""
     return point.complete or bool(point.error), point.recording.id
 
 
 def _circumstances(point: Point, provenance: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     yield "subject", point.recording.subject
-    for name in (*_COMPARED_PROVENANCE, INHERITED):
-        yield from _flattened(name, provenance.get(name))
+    yield from flattened({key: provenance.get(key) for key in (*_COMPARED_PROVENANCE, INHERITED)})
     for name in _COMPARED_MACHINE_FACTS:
         yield f"machine.{name}", point.provenance.get("machine", {}).get(name)
     yield from point.params.items()
-
-
-def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _flattened(f"{name}.{key}", item)
-    else:
-        yield name, value

@@ -13,7 +13,7 @@ from ck_experiment.analysis.filters import require_characteristic, statuses
 from ck_experiment.analysis.pairing import Pair, differences, pair_up
 from ck_experiment.records.points import FILES_CHANGED, Goal, Point, label
 from ck_experiment.statistics.significance import holm, shift
-from ck_experiment.statistics.summaries import bounded_exp, interval_text, number_text
+from ck_experiment.statistics.summaries import bounded_exp, interval_text, number_text, with_unit
 
 Verdict = Literal["better", "worse", "same"]
 REPAIR = "record it again, finish it with --resume, or remove it"
@@ -21,8 +21,8 @@ _TOO_FEW = "too few repetitions to tell"
 
 
 @dataclass
-class Change:
-    """``ratio`` is new over old, with its 95% ``interval``. ``old`` and ``new`` are medians.
+class PointComparison:
+    """One pair's medians, with ``ratio`` of new over old and its 95% ``interval``.
 
     A change that is not ``conclusive`` could not be tested: its ``same`` means nothing.
     """
@@ -51,12 +51,12 @@ class Unpaired:
 @dataclass
 class Comparison:
     goal: Goal
-    points: list[Change]
+    points: list[PointComparison]
     unpaired: list[Unpaired]
     differences: dict[str, dict[str, list[str]]]
 
     def gate(self, result: object, flaws: Sequence[str] = ()) -> None:
-        """``--fail_on_regression``, which must not pass if it could not have seen a regression.
+        """Raise for ``--fail_on_regression`` if there is a regression, or one could be missed.
 
         ``flaws`` are those of the recordings that were compared, or that should have been.
         """
@@ -76,8 +76,10 @@ class Comparison:
         for name, sides in self.differences.items():
             old, new = (", ".join(v or "(none)" for v in values) for values in sides.values())
             yield f"{name}: {old} -> {new}"
-        headers = ("point", "runs", f"old {self.goal.name}", "new", "ratio", "95% interval", "p")
-        yield Table((*headers, "verdict"), [_row(change) for change in self.points])
+        headers = ("point", "runs", f"old {with_unit(self.goal.name)}", "new", "ratio")
+        yield Table(
+            (*headers, "95% interval", "p", "verdict"), [_row(change) for change in self.points]
+        )
         for point in self.unpaired:
             yield f"not compared: {label(point.params) or 'the point'} ({point.reason})"
         if any(change.test == "welch" for change in self.points):
@@ -85,7 +87,7 @@ class Comparison:
 
 
 def check_min_effect(min_effect: float, reporter: Reporter) -> None:
-    """For an action to call before it measures anything."""
+    """Refuse a negative ``--min_effect``, and warn of one that looks like a percentage."""
     if min_effect < 0:
         raise CkError("--min_effect must not be negative")
     if min_effect >= 1:
@@ -102,7 +104,7 @@ def compare_samples(
     *,
     min_effect: float = 0.02,
     alpha: float = 0.05,
-) -> Change:
+) -> PointComparison:
     """The verdict on one pair of series, neither of them empty."""
     change = _measure(old, new, goal, min_effect, alpha)
     _discount_chance([change], alpha)
@@ -118,7 +120,7 @@ def compare_points(
     alpha: float = 0.05,
     ignore: Collection[str] = (),
 ) -> Comparison:
-    """``alpha`` bounds the chance of any false verdict. ``ignore`` names choices not to pair by."""
+    """Compare each pair, ignoring some choices. ``alpha`` bounds the risk of any false verdict."""
     if not 0 < alpha < 1:
         raise CkError("--alpha must lie between 0 and 1")
     require_characteristic([*old, *new], goal.name)
@@ -160,7 +162,7 @@ def _nothing_to_pair(old: Sequence[Point], new: Sequence[Point], left: list[Unpa
     return CkError("no point was measured on both sides", hint=examples)
 
 
-def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float) -> Change:
+def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float) -> PointComparison:
     before, after = old.values(goal.name), new.values(goal.name)
     if after:
         change = _measure(before, after, goal, min_effect, level)
@@ -171,7 +173,7 @@ def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float)
         doubts = dict.fromkeys([change.note, *statuses(old), *statuses(new)])
         change.note = ", ".join(doubt for doubt in doubts if doubt not in ("", "ok"))
         return change
-    change = Change(old=statistics.median(before), n=(len(before), 0))
+    change = PointComparison(old=statistics.median(before), n=(len(before), 0))
     if new.error:
         change.verdict, change.note = "worse", "failed: " + new.error.partition("\n")[0]
     else:
@@ -181,10 +183,10 @@ def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float)
 
 def _measure(
     old: Sequence[float], new: Sequence[float], goal: Goal, min_effect: float, level: float
-) -> Change:
+) -> PointComparison:
     """A verdict by size alone, which ``_discount_chance`` may then withdraw."""
     base = statistics.median(old)
-    change = Change(old=base, new=statistics.median(new), n=(len(old), len(new)))
+    change = PointComparison(old=base, new=statistics.median(new), n=(len(old), len(new)))
     positive = min(*old, *new) > 0
     scale = math.log if positive else float
     found = shift([*map(scale, old)], [*map(scale, new)], level)
@@ -203,7 +205,7 @@ def _measure(
     return change
 
 
-def _discount_chance(changes: Sequence[Change], alpha: float) -> None:
+def _discount_chance(changes: Sequence[PointComparison], alpha: float) -> None:
     tested = [(change, change.p) for change in changes if change.p is not None]
     for (change, _), p in zip(tested, holm([p for _, p in tested]), strict=True):
         change.p = p
@@ -211,7 +213,7 @@ def _discount_chance(changes: Sequence[Change], alpha: float) -> None:
             change.verdict = "same"
 
 
-def _row(change: Change) -> list[str]:
+def _row(change: PointComparison) -> list[str]:
     verdict = change.verdict if change.conclusive else "unknown"
     return [
         change._distinct or "-",

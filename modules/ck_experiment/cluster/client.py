@@ -17,8 +17,8 @@ import distributed
 import ck
 from ck import CkError, Context, Reporter, read_document
 from ck_experiment.cluster import worker
-from ck_experiment.cluster.payload import Order, Packer
-from ck_experiment.measuring.rounds import Protocol, QuietReporter, Trial
+from ck_experiment.cluster.payload import JobPacker, PackedJob
+from ck_experiment.measuring.rounds import Job, QuietReporter, Settings
 from ck_experiment.records.points import Point
 from ck_experiment.records.recorder import Recorder
 from ck_platform import BUILT_IN
@@ -32,7 +32,10 @@ _HOST = "device:host"
 
 class _Client(distributed.Client):  # type: ignore[misc]
     def start(self, **options: Any) -> None:
-        """One that is left half started holds up Python's exit, and then prints a traceback."""
+        """Start, and close again on failure.
+
+        One that is left half started holds up Python's exit, and then prints a traceback.
+        """
         try:
             super().start(**options)
         except BaseException:
@@ -48,29 +51,29 @@ class Cluster:
         self._is_open = {_HOST: True}
 
     def measure(
-        self, groups: Sequence[Sequence[Trial]], protocol: Protocol, recorder: Recorder
+        self, groups: Sequence[Sequence[Job]], settings: Settings, recorder: Recorder
     ) -> None:
-        """The trials of one group take turns on one worker. Each point is recorded just once."""
-        packer, tasks = Packer(), []
+        """Measure each group of jobs in turns on one worker, and record each point once."""
+        packer, tasks = JobPacker(), []
         for group in groups:
             try:
-                tasks.append([packer.order(trial) for trial in group])
+                tasks.append([packer.pack(job) for job in group])
             except CkError as error:
                 _fail([t.point for t in group], group[0].secrets.hide(str(error)), recorder)
         with warnings.catch_warnings():
-            # Scattered data would be lost with its worker, so the scheduler holds the parcels.
+            # Scattered data would be lost with its worker, so the scheduler holds the archives.
             warnings.filterwarnings("ignore", "Sending large graph")
-            parcels = {k: self._client.submit(bytes, v) for k, v in packer.parcels.items()}
-        devices = {_device(orders[0]) for orders in tasks}
+            archives = {k: self._client.submit(bytes, v) for k, v in packer.archives.items()}
+        devices = {_device(packed_jobs[0]) for packed_jobs in tasks}
 
-        def submit(orders: list[Order]) -> Any:
-            sent = {order.parcel: parcels[order.parcel] for order in orders}
-            arguments = orders, sent, protocol, ck.__version__
-            resources = {_device(orders[0]): 1}
+        def submit(packed_jobs: list[PackedJob]) -> Any:
+            sent = {packed.archive: archives[packed.archive] for packed in packed_jobs}
+            arguments = packed_jobs, sent, settings, ck.__version__
+            resources = {_device(packed_jobs[0]): 1}
             return self._client.submit(worker.measure, *arguments, resources=resources, pure=False)
 
         self._offer_devices(devices)
-        pending = {submit(orders): orders for orders in tasks}
+        pending = {submit(packed_jobs): packed_jobs for packed_jobs in tasks}
         with self._reporter.progress("Measuring") as bar:
             while pending:
                 with contextlib.suppress(distributed.TimeoutError, CancelledError):
@@ -81,15 +84,15 @@ class Cluster:
                 # Dask looks at a task that no worker could take only when a worker joins.
                 for future in self._unassigned(pending) if self._offer_devices(devices) else ():
                     future.cancel()
-                    orders = pending.pop(future)
-                    pending[submit(orders)] = orders
+                    packed_jobs = pending.pop(future)
+                    pending[submit(packed_jobs)] = packed_jobs
 
     def _unassigned(self, futures: Iterable[Any]) -> list[Any]:
         assigned = {key for keys in self._client.processing().values() for key in keys}
         return [future for future in futures if future.key not in assigned and not future.done()]
 
     def _offer_devices(self, devices: set[str]) -> bool:
-        """A device that no worker was started with is taken to be within every worker's reach."""
+        """Give all workers each device that none was started with. Returns whether any got one."""
         workers, offered = self._workers(), False
         for device in devices:
             lacking = [address for address, held in workers.items() if device not in held]
@@ -169,23 +172,23 @@ def _local_cluster(workers: int) -> Any:
     )
 
 
-def _device(order: Order) -> str:
-    target = Place.of(order.point.params).target
+def _device(packed: PackedJob) -> str:
+    target = Place.of(packed.point.params).target
     return _HOST if target in ("", *BUILT_IN) else f"device:{target}"
 
 
-def _collect(future: Any, orders: list[Order], recorder: Recorder) -> None:
+def _collect(future: Any, packed_jobs: list[PackedJob], recorder: Recorder) -> None:
     try:
         measured = future.result()
     except CancelledError as error:
         raise _lost(error) from error
     except Exception as error:  # whatever went wrong on the worker fails only these points
         cause = str(error) if isinstance(error, CkError) else f"{type(error).__name__}: {error}"
-        _fail([order.point for order in orders], f"on the cluster: {cause}", recorder)
+        _fail([packed.point for packed in packed_jobs], f"on the cluster: {cause}", recorder)
         return
-    for order, point in zip(orders, measured, strict=True):
-        vars(order.point).update(vars(point))
-        recorder.start(order.point)
+    for packed, point in zip(packed_jobs, measured, strict=True):
+        vars(packed.point).update(vars(point))
+        recorder.start(packed.point)
 
 
 def _fail(points: list[Point], error: str, recorder: Recorder) -> None:

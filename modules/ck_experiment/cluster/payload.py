@@ -1,4 +1,4 @@
-"""A trial packed for a computer that shares no files with this one."""
+"""A job packed for a computer that shares no files with this one."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ck import Cid, Context, Repo, pack, unpack
-from ck_experiment.measuring.rounds import Trial
-from ck_experiment.provenance.describe import Describer
+from ck_experiment.measuring.rounds import Job
+from ck_experiment.provenance.describe import ProvenanceCollector
 from ck_experiment.provenance.revisions import Checkout
 from ck_experiment.records.points import Point
 from ck_package import Resolver, Scope, digest, file_digest
@@ -23,28 +23,28 @@ _FILES = ".files"
 
 
 @dataclass(frozen=True)
-class Order:
-    """``parcel`` names a zipped repo. ``files`` gives the place in it of each file parameter."""
+class PackedJob:
+    """A job for a worker. ``archive`` names a zipped repo, and ``files`` its file parameters."""
 
     point: Point
     program_uid: str
     options: RunOptions
-    parcel: str
+    archive: str
     files: dict[str, str]
     checkout: Checkout | None
 
 
-class Packer:
-    """``parcels`` holds each distinct zip file once, by a digest of what is in it."""
+class JobPacker:
+    """Packs jobs. ``archives`` holds each distinct zip file once, by a digest of its content."""
 
     def __init__(self) -> None:
-        self.parcels: dict[str, bytes] = {}
+        self.archives: dict[str, bytes] = {}
         self._digests: dict[Path, str] = {}
-        self._describer = Describer()
+        self._provenance = ProvenanceCollector()
 
-    def order(self, trial: Trial) -> Order:
-        context, options, place = trial.context, trial.options, Place.of(trial.point.params)
-        program = Program.choose(context, trial.program, options.params)
+    def pack(self, job: Job) -> PackedJob:
+        context, options, place = job.context, job.options, Place.of(job.point.params)
+        program = Program.choose(context, job.program, options.params)
         entries, _ = needs(
             Resolver(context, options.deps),
             program,
@@ -57,22 +57,22 @@ class Packer:
                 list(context.store.entries(Cid(module=module, entry=name)))[:1] if name else []
             )
         repos = {
-            **self._describer.repos(entries, trial.secrets),
-            **trial.point.provenance.get("repos", {}),
+            **self._provenance.repos(entries, job.secrets),
+            **job.point.provenance.get("repos", {}),
         }
-        trial.point.provenance = {**trial.point.provenance, "repos": repos}
+        job.point.provenance = {**job.point.provenance, "repos": repos}
         members, files = repo_members(_NAME, entries), {}
         for name, value in program.params.items():
             is_path = program.meta["params"][name].get("format") == "path"
             if is_path and value and os.path.isfile(value):
                 files[name] = f"{_FILES}/{name}/{os.path.basename(value)}"
                 members[files[name]] = Path(value)
-        parcel = digest({name: self._digest(content) for name, content in members.items()})
-        if parcel not in self.parcels:
+        archive = digest({name: self._digest(content) for name, content in members.items()})
+        if archive not in self.archives:
             with tempfile.TemporaryDirectory() as scratch:
-                pack(archive := Path(scratch, "parcel.zip"), members)
-                self.parcels[parcel] = archive.read_bytes()
-        return Order(trial.point, program.entry.uid, options, parcel, files, trial.checkout)
+                pack(file := Path(scratch, "repo.zip"), members)
+                self.archives[archive] = file.read_bytes()
+        return PackedJob(job.point, program.entry.uid, options, archive, files, job.checkout)
 
     def _digest(self, content: Path | bytes) -> str:
         if isinstance(content, bytes):
@@ -82,21 +82,21 @@ class Packer:
         return self._digests[content]
 
 
-def opened(order: Order, content: bytes) -> Trial:
-    """A parcel keeps its folder, so that its next trial finds what this one builds."""
-    folder = Context().home.cache / "parcels" / order.parcel
+def unpacked_job(packed: PackedJob, content: bytes) -> Job:
+    """The job, on the worker. Its folder is kept, so that the next job reuses the build."""
+    folder = Context().home.cache / "parcels" / packed.archive
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            (archive := Path(scratch, "parcel.zip")).write_bytes(content)
+            (archive := Path(scratch, "repo.zip")).write_bytes(content)
             unpacked = unpack(archive, Path(scratch, "repo"))
             with contextlib.suppress(OSError):  # another worker with this home has just made it
                 unpacked.rename(folder)
-    files = {name: str(folder / place) for name, place in order.files.items()}
-    options = replace(order.options, params={**order.options.params, **files})
-    context = Context(overlay=Repo(_NAME, order.parcel, folder, read_only=True))
-    program = Cid(_NAME, "program", order.program_uid)
+    files = {name: str(folder / place) for name, place in packed.files.items()}
+    options = replace(packed.options, params={**packed.options.params, **files})
+    context = Context(overlay=Repo(_NAME, packed.archive, folder, read_only=True))
+    program = Cid(_NAME, "program", packed.program_uid)
     secrets = Secrets(
         context.store.entry(program), {**options.env, **options.deps, **options.params}
     )
-    return Trial(order.point, context, program, options, secrets, order.checkout)
+    return Job(packed.point, context, program, options, secrets, packed.checkout)

@@ -15,8 +15,8 @@ import psutil
 
 import ck
 from ck import CkError, Reporter, locked
-from ck_experiment.cluster.payload import Order, opened
-from ck_experiment.measuring.rounds import Bench, Protocol
+from ck_experiment.cluster.payload import PackedJob, unpacked_job
+from ck_experiment.measuring.rounds import RoundRunner, Settings
 from ck_experiment.records.points import Point
 from ck_experiment.records.recorder import Recorder
 
@@ -26,21 +26,21 @@ _DASK_VARIABLES = "distributed.nanny.pre-spawn-environ"
 
 
 def measure(
-    orders: list[Order], parcels: dict[str, bytes], protocol: Protocol, version: str
+    packed_jobs: list[PackedJob], archives: dict[str, bytes], settings: Settings, version: str
 ) -> list[Point]:
-    """Several workers may share a computer, whose timings must overlap no timing and no build."""
+    """Build and time jobs, under a lock that keeps other workers here from disturbing a timing."""
     if version != ck.__version__:
         raise CkError(f"the client has ck {version}, and this worker has {ck.__version__}")
     _undo_dask_variables()
     lock = Path(tempfile.gettempdir(), f"ck-timing-{os.getuid()}.lock")
-    trials = [opened(order, parcels[order.parcel]) for order in orders]
-    with Bench(protocol, Recorder(), Reporter()) as bench:
+    jobs = [unpacked_job(packed, archives[packed.archive]) for packed in packed_jobs]
+    with RoundRunner(settings, Recorder(), Reporter()) as runner:
         with locked(lock, shared=True):
-            runners = bench.build(trials)
-        is_here = any(not runner.launch.run.invocation.machine.is_remote for runner in runners)
+            built_jobs = runner.build(jobs)
+        is_here = any(not built.launch.run.invocation.machine.is_remote for built in built_jobs)
         with locked(lock) if is_here else contextlib.nullcontext():
-            bench.time(runners)
-    return [trial.point for trial in trials]
+            runner.time(built_jobs)
+    return [job.point for job in jobs]
 
 
 def set_variable(name: str, value: str | None) -> None:
@@ -51,7 +51,7 @@ def set_variable(name: str, value: str | None) -> None:
 
 
 def _undo_dask_variables() -> None:
-    """A nanny sets these for its worker. What it was itself started with is the user's."""
+    """Restore the variables that Dask's nanny changed to what the user started it with."""
     if not (nanny := multiprocessing.parent_process()):
         return
     given = psutil.Process(nanny.pid).environ()

@@ -39,13 +39,20 @@ class Monitor:
                 self._keep(self._machine.describe().summary())
         return self._latest
 
+    @staticmethod
+    def warnings(
+        readings: Sequence[Mapping[str, Any]], name: str, values: Sequence[float]
+    ) -> list[str]:
+        """Why the values of a characteristic, measured during these readings, are in doubt."""
+        return [*heat_warnings(readings), *noise_warnings(name, values)]
+
     def _keep(self, summary: Mapping[str, Any]) -> None:
         self._latest = {key: summary[key] for key in _CHANGING if key in summary}
         self._read_at = time.monotonic()
 
 
 def heat_warnings(readings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """At most one, for the first sensor that was too hot or warmed too much."""
+    """A warning for the first sensor that was too hot or warmed too much, if any."""
     series: dict[str, list[float]] = {}
     for reading in readings:
         for sensor, celsius in reading.get("temperatures_c", {}).items():
@@ -60,7 +67,7 @@ def heat_warnings(readings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def noise_warnings(name: str, values: Sequence[float]) -> Iterator[str]:
-    """By the median deviation, so that one stray run does not count."""
+    """A warning if the values vary much. By the median deviation, one stray run does not count."""
     if len(values) < _MIN_VALUES or not (middle := statistics.median(values)):
         return
     deviation = _MAD_TO_DEVIATION * statistics.median(abs(value - middle) for value in values)

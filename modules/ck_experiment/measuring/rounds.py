@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ck import Cid, CkError, Context, Reporter, did_you_mean
-from ck_experiment.measuring.conditions import Monitor, heat_warnings, noise_warnings
-from ck_experiment.provenance.describe import Describer, secrets_of
+from ck_experiment.measuring.conditions import Monitor
+from ck_experiment.provenance.describe import ProvenanceCollector, secrets_of
 from ck_experiment.provenance.isolation import check_isolated
 from ck_experiment.provenance.revisions import Checkout
 from ck_experiment.records.points import FILES_CHANGED, INHERITED, Goal, Point, comparable
 from ck_experiment.records.recorder import Recorder
-from ck_experiment.statistics.summaries import summarize
+from ck_experiment.statistics.summaries import Summary
 from ck_platform import Machine, Target, machine_for
 from ck_program import Launch, Place, Program, RunOptions
 from ck_repo.secrets import Secrets
@@ -32,8 +32,8 @@ class GoalNotReported(CkError):
 
 
 @dataclass(frozen=True)
-class Protocol:
-    """With a ``precision``, ``repetitions`` is only the most that a point may get."""
+class Settings:
+    """How points are measured. With a ``precision``, ``repetitions`` is only an upper limit."""
 
     goal: Goal = field(default_factory=Goal)
     repetitions: int = 10
@@ -51,7 +51,7 @@ class Protocol:
             raise CkError("--precision is a fraction of the median", hint="for 2%, write 0.02")
 
     def flags(self) -> dict[str, Any]:
-        """Those that say how hard to try, which leaves out the goal."""
+        """The settings as command-line flags, without the goal."""
         return {
             "repetitions": self.repetitions,
             "warmups": self.warmups,
@@ -63,7 +63,7 @@ class Protocol:
     def is_tight(self, point: Point) -> bool:
         if self.precision is None or len(point.samples) < _LEAST_FOR_PRECISION:
             return False
-        return summarize(point.values(self.goal.name)).uncertainty <= self.precision
+        return Summary.of(point.values(self.goal.name)).uncertainty <= self.precision
 
     def is_met(self, point: Point) -> bool:
         enough = len(point.samples) >= self.repetitions
@@ -71,7 +71,7 @@ class Protocol:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Job:
     """A point, with how to run it. The ``context`` decides which version of a repo is seen.
 
     ``options`` hold the secrets that the point hides. An earlier revision has a ``checkout``.
@@ -86,7 +86,7 @@ class Trial:
 
 
 @dataclass
-class _Runner:
+class _BuiltJob:
     point: Point
     launch: Launch
     monitor: Monitor
@@ -96,7 +96,7 @@ class _Runner:
 
 
 class QuietReporter(Reporter):
-    """For runs that repeat: no output, no bar, and each remark only once."""
+    """A reporter for runs that repeat: no output, no bar, and each remark only once."""
 
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
@@ -113,57 +113,59 @@ class QuietReporter(Reporter):
             self._reporter.warn(text)
 
 
-class Bench(contextlib.ExitStack):
-    """Keeps one connection to each machine until it is closed.
+class RoundRunner(contextlib.ExitStack):
+    """Builds jobs and times them in rounds, keeping one connection to each machine.
 
     ``failures`` holds, by id, why each point has failed.
     """
 
-    def __init__(self, protocol: Protocol, recorder: Recorder, reporter: Reporter) -> None:
+    def __init__(self, settings: Settings, recorder: Recorder, reporter: Reporter) -> None:
         super().__init__()
-        self._protocol = protocol
+        self._settings = settings
         self._recorder = recorder
         self._reporter = reporter
-        self._describer = Describer()
+        self._provenance = ProvenanceCollector()
         self._places: dict[Place, tuple[Machine, Target, Monitor]] = {}
         self.failures: dict[str, CkError] = {}
 
-    def measure(self, trials: Sequence[Trial]) -> None:
-        self.time(self.build(trials))
+    def measure(self, jobs: Sequence[Job]) -> None:
+        self.time(self.build(jobs))
 
-    def build(self, trials: Sequence[Trial]) -> list[_Runner]:
-        """Nothing is built once timing has begun. A point that cannot be built has failed."""
-        runners = []
+    def build(self, jobs: Sequence[Job]) -> list[_BuiltJob]:
+        """Build every job before any timing. A point that cannot be built has failed."""
+        built_jobs = []
         broken: dict[tuple[str, ...], CkError] = {}
-        for trial in trials:
+        for job in jobs:
             try:
-                runners.append(self._runner(trial, broken))
+                built_jobs.append(self._built(job, broken))
             except CkError as error:
-                self.failures[trial.point.id] = error
-                cause = trial.secrets.hide(str(error))
-                vars(trial.point).update(samples=[], error=cause, complete=True)
-            self._recorder.start(trial.point)
-        return runners
+                self.failures[job.point.id] = error
+                cause = job.secrets.hide(str(error))
+                vars(job.point).update(samples=[], error=cause, complete=True)
+            self._recorder.start(job.point)
+        return built_jobs
 
-    def time(self, runners: list[_Runner]) -> None:
-        """Each round runs every point once, in a new order, so that drift favours none."""
-        protocol = self._protocol
-        for runner in runners:
-            runner.readings.append(runner.monitor.reading())
-        total = sum(protocol.warmups + protocol.repetitions - len(r.point.samples) for r in runners)
+    def time(self, built_jobs: list[_BuiltJob]) -> None:
+        """Run every point once a round, in a new order each time, so that drift favours none."""
+        settings = self._settings
+        for built in built_jobs:
+            built.readings.append(built.monitor.reading())
+        total = sum(
+            settings.warmups + settings.repetitions - len(r.point.samples) for r in built_jobs
+        )
         with self._reporter.progress("Measuring") as bar:
-            for done, (runner, counts) in enumerate(self._turns(runners), 1):
-                self._run(runner, counts)
+            for done, (built, counts) in enumerate(self._turns(built_jobs), 1):
+                self._run(built, counts)
                 bar.update(done, total)
-        for monitor in {runner.monitor for runner in runners}:
+        for monitor in {built.monitor for built in built_jobs}:
             monitor.reading(max_age_s=1)
-        for runner in runners:
-            if not runner.point.error:
-                self._finish(runner)
+        for built in built_jobs:
+            if not built.point.error:
+                self._finish(built)
 
-    def _runner(self, trial: Trial, broken: dict[tuple[str, ...], CkError]) -> _Runner:
-        context, options, point = trial.context, trial.options, trial.point
-        program = Program.choose(context, trial.program, options.params)
+    def _built(self, job: Job, broken: dict[tuple[str, ...], CkError]) -> _BuiltJob:
+        context, options, point = job.context, job.options, job.point
+        program = Program.choose(context, job.program, options.params)
         if (place := Place.of(point.params)) not in self._places:
             machine, target = self.enter_context(machine_for(context, *place))
             self._places[place] = machine, target, Monitor(machine)
@@ -172,67 +174,69 @@ class Bench(contextlib.ExitStack):
         point.emulated, earlier = machine.emulated, point.provenance
         point.provenance = {**earlier, "machine": monitor.facts}
         _build(launch, broken)
-        if trial.checkout:
-            check_isolated(launch, trial.checkout)
-        point.provenance = {**self._describer.describe(launch), "machine": monitor.facts}
+        if job.checkout:
+            check_isolated(launch, job.checkout)
+        point.provenance = {**self._provenance.describe(launch), "machine": monitor.facts}
         if program.entry.repo.read_only and "repos" in earlier:  # git knows nothing of an overlay
             point.provenance["repos"] = {**point.provenance.get("repos", {}), **earlier["repos"]}
         before, now = comparable(earlier, point.provenance)
         if any(before.get(key) != now.get(key) for key in _SAME_IN_A_POINT):
             point.samples = []
-        return _Runner(point, launch, monitor, secrets_of(launch))
+        return _BuiltJob(point, launch, monitor, secrets_of(launch))
 
-    def _turns(self, runners: list[_Runner]) -> Iterator[tuple[_Runner, bool]]:
-        """Points that are already tight go on with the rest, lest they sample a calmer time."""
-        protocol = self._protocol
-        for round_number in range(protocol.warmups + protocol.repetitions):
-            alive = [runner for runner in runners if not runner.point.error]
-            due = [runner for runner in alive if len(runner.point.samples) < protocol.repetitions]
-            if all(protocol.is_tight(runner.point) for runner in due):
+    def _turns(self, built_jobs: list[_BuiltJob]) -> Iterator[tuple[_BuiltJob, bool]]:
+        """Each run to make, and whether it counts.
+
+        Points that are already tight go on with the rest, lest they sample a calmer time.
+        """
+        settings = self._settings
+        for round_number in range(settings.warmups + settings.repetitions):
+            alive = [built for built in built_jobs if not built.point.error]
+            due = [built for built in alive if len(built.point.samples) < settings.repetitions]
+            if all(settings.is_tight(built.point) for built in due):
                 return
-            yield from ((r, round_number >= protocol.warmups) for r in random.sample(due, len(due)))
+            yield from ((r, round_number >= settings.warmups) for r in random.sample(due, len(due)))
 
-    def _run(self, runner: _Runner, counts: bool) -> None:
-        if self._protocol.cooldown_s:
-            time.sleep(self._protocol.cooldown_s)
+    def _run(self, built: _BuiltJob, counts: bool) -> None:
+        if self._settings.cooldown_s:
+            time.sleep(self._settings.cooldown_s)
         try:
-            with runner.launch.ready():
-                characteristics, runner.curves = runner.launch.run.execute()
-            _check_goal(self._protocol.goal, characteristics)
+            with built.launch.ready():
+                characteristics, built.curves = built.launch.run.execute()
+            _check_goal(self._settings.goal, characteristics)
         except CkError as error:
-            self.failures[runner.point.id] = error
-            cause = runner.secrets.hide(str(error))
-            self._recorder.update(runner.point, error=cause, complete=True)
+            self.failures[built.point.id] = error
+            cause = built.secrets.hide(str(error))
+            self._recorder.update(built.point, error=cause, complete=True)
             return
         if counts:
-            self._recorder.sample(runner.point, runner.secrets.hide(characteristics))
-        if (reading := runner.monitor.reading()) is not runner.readings[-1]:
-            runner.readings.append(reading)
+            self._recorder.sample(built.point, built.secrets.hide(characteristics))
+        if (reading := built.monitor.reading()) is not built.readings[-1]:
+            built.readings.append(reading)
 
-    def _finish(self, runner: _Runner) -> None:
-        point, readings = runner.point, [*runner.readings, runner.monitor.reading()]
+    def _finish(self, built: _BuiltJob) -> None:
+        point, readings = built.point, [*built.readings, built.monitor.reading()]
         self._recorder.update(
             point,
-            curves={name: _thinned(curve) for name, curve in runner.curves.items()},
+            curves={name: _thinned(curve) for name, curve in built.curves.items()},
             details={**point.details, "before": readings[0], "after": readings[-1]},
-            warnings=list(self._warnings(runner, readings)),
+            warnings=list(self._warnings(built, readings)),
             complete=True,
         )
 
-    def _warnings(self, runner: _Runner, readings: list[dict[str, Any]]) -> Iterator[str]:
-        point, protocol = runner.point, self._protocol
-        if self._describer.has_changed(runner.launch.run.invocation.program.entry):
+    def _warnings(self, built: _BuiltJob, readings: list[dict[str, Any]]) -> Iterator[str]:
+        point, settings = built.point, self._settings
+        if self._provenance.has_changed(built.launch.run.invocation.program.entry):
             yield FILES_CHANGED
         if point.emulated:
             return
-        yield from heat_warnings(readings)
-        yield from noise_warnings(protocol.goal.name, point.values(protocol.goal.name))
-        if protocol.precision and not protocol.is_tight(point):
+        yield from Monitor.warnings(readings, settings.goal.name, point.values(settings.goal.name))
+        if settings.precision and not settings.is_tight(point):
             yield f"--precision was not reached: {len(point.samples)} repetitions were too few"
 
 
 def _build(launch: Launch, broken: dict[tuple[str, ...], CkError]) -> None:
-    """Equal builds are tried once, also when they fail."""
+    """Build a launch. Equal builds are tried once, also when they fail."""
     call = launch.run.invocation
     identity = (call.compilation.uid if call.compilation else "", *(env.uid for env in call.envs))
     if identity in broken:

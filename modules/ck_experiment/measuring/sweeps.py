@@ -1,4 +1,4 @@
-"""What sets one point apart from another, as one flat mapping, and sweeps over it.
+"""A point's choices, as one flat mapping, and sweeps over them.
 
 A parameter goes by its name, and any other choice by its flag: ``flags``, ``env.X``,
 ``deps.gemm.kc``. A parameter that is named like one of those flags is ``params.NAME``.
@@ -10,11 +10,12 @@ import itertools
 import math
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args, get_origin, get_type_hints
 
 from ck import CkError, Entry, as_flag, as_text, did_you_mean
+from ck_experiment.records.points import flattened
 from ck_package import checked_value, holds
 from ck_program import LaunchOptions, Place, RunOptions
 
@@ -24,15 +25,16 @@ VERSION = "version"
 """Tells apart the two sides of ``--against``."""
 MAX_POINTS = 10_000
 
-_TEXTS = ("cmd_key", "dataset_uoa", "dataset_file", "flags", "lflags")
-_SWITCHES = ("static", "speed", "skip_output_validation")
-_OPTIONS = (*_TEXTS, *_SWITCHES, "repeat", "target", "target_os", "arguments")
-_GROUPS = ("env", "deps")
+_TYPES = get_type_hints(LaunchOptions) | get_type_hints(Place)
+_GROUPS = [n for n, kind in _TYPES.items() if get_origin(kind) is Mapping and n != "params"]
+# A timeout limits the measuring, and is no property of a point.
+_SCALARS = [name for name in _TYPES if name not in (*_GROUPS, "params", "unparsed", "timeout")]
+_OPTIONS = (*_SCALARS, "arguments")
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """What a command leaves ``fixed``, and the checked values of each ``--sweep.KEY``."""
+    """A command's ``fixed`` choices, and the checked values of each ``--sweep.KEY``."""
 
     program: Entry
     fixed: Choices
@@ -53,7 +55,7 @@ class Sweep:
         return math.prod(map(len, self.axes.values()))
 
     def combinations(self) -> list[Choices]:
-        """Those that the program's constraints allow."""
+        """The combinations of values that the program's constraints allow."""
         if self.size > MAX_POINTS:
             message = f"the sweep has {self.size:,} points, and the limit is {MAX_POINTS:,}"
             raise CkError(message, hint="ck autotune searches a large space")
@@ -75,6 +77,11 @@ def parameter_name(key: str) -> str:
     return "" if is_other else key.removeprefix("params.")
 
 
+def is_text(key: str) -> bool:
+    """Whether a choice is a variable or an option that is text, whatever it looks like."""
+    return not parameter_name(key) and (key not in _SCALARS or _TYPES[key] is str)
+
+
 def to_options(choices: Mapping[str, Any], timeout_s: float | None) -> RunOptions:
     def group(name: str) -> dict[str, str]:
         prefix = f"{name}."
@@ -82,21 +89,19 @@ def to_options(choices: Mapping[str, Any], timeout_s: float | None) -> RunOption
             k.removeprefix(prefix): as_text(v) for k, v in choices.items() if k.startswith(prefix)
         }
 
-    plain: dict[str, Any] = {name: as_text(choices.get(name)) for name in _TEXTS}
-    plain |= {name: as_flag(choices.get(name)) for name in _SWITCHES}
+    given = (name for name in _SCALARS if name in choices and name not in Place._fields)
+    options = {name: _typed(name, choices[name]) for name in given}
+    options |= {name: group(name) for name in _GROUPS}
     return RunOptions(
         params={name: value for key, value in choices.items() if (name := parameter_name(key))},
         timeout=timeout_s,
-        repeat=choices.get("repeat"),
-        env=group("env"),
-        deps=group("deps"),
         unparsed=_words(as_text(choices.get("arguments"))),
-        **plain,
+        **options,
     )
 
 
 def as_flags(choices: Mapping[str, Any]) -> dict[str, Any]:
-    """Under names that no action's own option can take."""
+    """The choices as flags, under names that no action's own option can take."""
     return {f"params.{n}" if (n := parameter_name(k)) else k: v for k, v in choices.items()}
 
 
@@ -107,10 +112,9 @@ def with_defaults(program: Entry, choices: Mapping[str, Any]) -> Choices:
 
 
 def _given(program: Entry, options: LaunchOptions, place: Place) -> Choices:
-    plain = {name: getattr(options, name) for name in (*_TEXTS, *_SWITCHES, "repeat")}
-    plain |= place._asdict()
+    plain = vars(options) | place._asdict()
     given = {f"params.{name}": value for name, value in options.params.items()}
-    given |= {name: value for name, value in plain.items() if value}
+    given |= {name: plain[name] for name in _SCALARS if plain[name]}
     given |= {f"{g}.{name}": value for g in _GROUPS for name, value in getattr(options, g).items()}
     given |= {"arguments": shlex.join(options.unparsed)} if options.unparsed else {}
     keys = {key: _key(program, key) for key in given}
@@ -119,7 +123,7 @@ def _given(program: Entry, options: LaunchOptions, place: Place) -> Choices:
 
 def _axes(program: Entry, sweep: Mapping[str, Any], fixed: Choices) -> dict[str, list[Any]]:
     axes: dict[str, list[Any]] = {}
-    for written, values in _flattened(sweep):
+    for written, values in flattened(sweep):
         key = _key(program, written)
         if key in fixed or key in axes:
             raise CkError(f"{key} is given twice, once by --sweep.{written}")
@@ -142,14 +146,6 @@ def _is_allowed(program: Entry, choices: Choices) -> bool:
         return True  # so that the point fails, with the reason
 
 
-def _flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in nested.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
-
-
 def _key(program: Entry, written: str) -> str:
     head, _, rest = written.partition(".")
     if head in _GROUPS and rest:
@@ -167,15 +163,27 @@ def _key(program: Entry, written: str) -> str:
 def _value(program: Entry, key: str, value: Any) -> Any:
     if key == "arguments":
         return shlex.join(_words(as_text(value)))
-    if key == "repeat":
-        return checked_value(program, key, {"type": "integer", "minimum": 1}, as_text(value))
+    if kind := _number_type(key):
+        number = checked_value(program, key, {"type": kind}, as_text(value))
+        to_options({key: number}, None)  # which checks its range
+        return number
     if not (name := parameter_name(key)):
-        return as_flag(value) if key in _SWITCHES else as_text(value)
+        return _typed(key, value)
     schema = program.meta["params"][name]
     text = as_text(value)
     if schema.get("format") == "path":
         text = os.path.abspath(os.path.expanduser(text))
     return checked_value(program, name, schema, text)
+
+
+def _number_type(key: str) -> str:
+    """The JSON Schema type of an option that is a number, or else nothing."""
+    kinds = (_TYPES.get(key), *get_args(_TYPES.get(key)))
+    return "integer" if int in kinds else "number" if float in kinds else ""
+
+
+def _typed(key: str, value: Any) -> Any:
+    return as_flag(value) if _TYPES.get(key) is bool else as_text(value) if is_text(key) else value
 
 
 def _words(arguments: str) -> list[str]:

@@ -29,15 +29,15 @@ _MAX_LISTED_FILES = 200
 _SHOWN_CHARACTERS = 60
 
 
-class Describer:
-    """Remembers what the points of one command have in common."""
+class ProvenanceCollector:
+    """Describes where measurements came from, reading only once what points share."""
 
     def __init__(self) -> None:
         self._repos: dict[tuple[Path, ...], dict[str, Any]] = {}
         self._payloads: dict[str, dict[str, str]] = {}
 
     def describe(self, launch: Launch) -> dict[str, Any]:
-        """Call it once the launch is built, since only then are the build's inputs known."""
+        """The provenance of a launch, which must be built so that its inputs are known."""
         call, secrets = launch.run.invocation, secrets_of(launch)
         compilation, program = call.compilation, call.program.entry
         files, inputs = dict(self._files(program)), build_inputs(launch)
@@ -96,7 +96,7 @@ def build_inputs(launch: Launch) -> list[Path]:
 
 
 def source_digest(program: Entry) -> str:
-    """Of the entry's own files."""
+    """A digest of the entry's own files."""
     return digest(_digests(program))
 
 
@@ -113,7 +113,7 @@ def secrets_of(launch: Launch) -> Secrets:
 
 
 def inherited(secrets: Secrets, declared: Collection[str]) -> dict[str, str]:
-    """What a program on this computer takes over from ck that is known to change its speed."""
+    """The CPU affinity, and those of ck's variables that are known to change a program's speed."""
     names = sorted(filter(_SPEED_VARIABLES.fullmatch, os.environ))
     variables = {name: os.environ[name] for name in names if name not in declared}
     cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
@@ -136,7 +136,7 @@ def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _facts(provenance: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """What a person would name as a cause: no build identity, which only follows from the rest."""
+    """The named facts of a provenance, less the build's identity, which follows from the rest."""
     for key in ("ck", "toolchain", "target_os", "dataset"):
         yield key, provenance.get(key)
     if not provenance.get("files"):

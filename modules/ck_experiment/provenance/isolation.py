@@ -20,7 +20,7 @@ _LOADER_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 def check_isolated(launch: Launch, checkout: Checkout) -> None:
-    """Call it once the launch is built, since only then are the build's inputs known."""
+    """Refuse a built launch of an earlier revision that reads the live checkout."""
     for path in (*_changed_inputs(launch, checkout), *_named_paths(launch, checkout.outermost)):
         raise CkError(
             f"revision {checkout.commit[:8]} would read {path} from the live checkout,"
@@ -55,7 +55,7 @@ def _changed_inputs(launch: Launch, checkout: Checkout) -> Iterator[Path]:
 
 
 def _named_paths(launch: Launch, live: Path) -> Iterator[str]:
-    """What the command, its packages and the search paths name. Any of it may read more."""
+    """The live paths that the command, its packages and the search paths name."""
     call = launch.run.invocation
     program, packages = call.program, [e for e in entries_of(launch) if e.module.name == "package"]
     inherited = [

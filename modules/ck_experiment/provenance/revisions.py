@@ -124,7 +124,7 @@ def _tracking(repo: Repo) -> Git | None:
 
 
 def _diff(git: Git, folders: Collection[Path], inputs: Collection[Path], prefix: str = "") -> bytes:
-    """New files count, and so does an input that git ignores. Files of secrets are left out."""
+    """The uncommitted changes, with new files and ignored inputs, and without files of secrets."""
     git = git.using(GIT_LITERAL_PATHSPECS="0")
     tops = {path: _top(path) for path in (*folders, *inputs) if path.is_relative_to(git.folder)}
     nested = sorted({top for top in tops.values() if top and top != git.folder})
@@ -149,7 +149,7 @@ def _diff(git: Git, folders: Collection[Path], inputs: Collection[Path], prefix:
 
 
 def _cut(diff: bytes) -> str:
-    """At the end of a line, since half of a secret would not be recognised."""
+    """Shorten a diff at the end of a line, since half of a secret would not be recognised."""
     if len(diff) > MAX_DIFF_BYTES:
         note = f"\n[cut: {len(diff):,} bytes in all]\n"
         diff = diff[:MAX_DIFF_BYTES].rpartition(b"\n")[0] + note.encode()
@@ -158,7 +158,7 @@ def _cut(diff: bytes) -> str:
 
 @contextlib.contextmanager
 def _own_index(git: Git, tree: str) -> Iterator[Git]:
-    """So that what the user has staged stays as it is."""
+    """A git with a temporary index of a tree, so that what the user has staged stays as it is."""
     with tempfile.TemporaryDirectory() as scratch:
         private = git.using(GIT_INDEX_FILE=f"{scratch}/index")
         private.raw("read-tree", tree)

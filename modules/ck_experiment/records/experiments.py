@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ck import Cid, CkError, Context, Draft, Entry, dump_json
-from ck_experiment.records.file_format import load_log, read_log
+from ck_experiment.records.file_format import load_file, read_recording
 from ck_experiment.records.points import Point
 from ck_package import digest
 
@@ -19,7 +19,7 @@ _ENDING = re.compile(r"(\.copy-[0-9a-f]+)?\.jsonl$")
 
 
 def address(text: str) -> Cid:
-    """``NAME``, ``REPO::NAME``, ``experiment:NAME`` or ``REPO:experiment:NAME``."""
+    """Parse ``NAME``, ``REPO::NAME``, ``experiment:NAME`` or ``REPO:experiment:NAME``."""
     cid = Cid.parse(text) if ":" in text else Cid(entry=text)
     if cid.module not in ("", MODULE) or not cid.entry:
         raise CkError(f"{text} does not name an experiment", hint="write NAME or REPO::NAME")
@@ -27,7 +27,7 @@ def address(text: str) -> Cid:
 
 
 def create(context: Context, cid: Cid, draft: Draft | None = None) -> Entry:
-    """Whoever creates an experiment of one name writes the same bytes, so git merges them."""
+    """Create an experiment. One name always gives the same bytes, so that git merges them."""
     draft = draft or Draft({})
     if cid.entry:
         info = dump_json({"data_name": draft.title or cid.entry})
@@ -36,8 +36,9 @@ def create(context: Context, cid: Cid, draft: Draft | None = None) -> Entry:
     return context.store.add(cid, draft)
 
 
-def for_writing(context: Context, cid: Cid) -> Entry:
+def open_experiment(context: Context, name: str) -> Entry:
     """The one experiment at an address, created if there is none."""
+    cid = address(name)
     if not any(context.store.entries(cid)):
         try:
             return create(context, cid)
@@ -52,8 +53,8 @@ def for_writing(context: Context, cid: Cid) -> Entry:
     return first
 
 
-def log_files(entry: Entry) -> list[str]:
-    """Oldest first, since their names start with the time. Of two copies, the longer counts."""
+def recording_files(entry: Entry) -> list[str]:
+    """The recordings' paths, oldest first. Of two copies of one, the longer counts."""
     copies: dict[str, list[str]] = {}
     for path in _every_file(entry):
         copies.setdefault(recording_id(path), []).append(path)
@@ -78,15 +79,15 @@ def problems(entry: Entry) -> Iterator[str]:
 def flaws(path: str, *, must_be_finished: bool = True) -> list[str]:
     """Why a recording cannot be relied on, if it cannot."""
     try:
-        log = load_log(path)
+        content = load_file(path)
     except CkError as error:
         return [error.message]
     except OSError as error:
         return [f"{path}: {error.strerror}"]
-    if log.damage:
-        more = f" (and {len(log.damage) - 1} more)" if log.damage[1:] else ""
-        return [f"{path} is damaged at {log.damage[0]}{more}"]
-    if log.is_finished or not must_be_finished:
+    if content.damage:
+        more = f" (and {len(content.damage) - 1} more)" if content.damage[1:] else ""
+        return [f"{path} is damaged at {content.damage[0]}{more}"]
+    if content.is_finished or not must_be_finished:
         return []
     return [f"{path} is incomplete: its command was interrupted, or is still running"]
 
@@ -97,17 +98,17 @@ def _every_file(entry: Entry) -> list[str]:
     return [f"{folder}/{n}" for n in sorted(names) if n.endswith(".jsonl") and n[0] != "."]
 
 
-def log_path(entry: Entry, name: str) -> Path:
+def recording_path(entry: Entry, name: str) -> Path:
     return entry.path / RESULTS / f"{name}.jsonl"
 
 
 def read_points(context: Context, entry: Entry) -> Iterator[Point]:
-    """Oldest recording first, one file in memory at a time. A bad file is named and skipped."""
+    """All points, oldest first and one file at a time. A bad file is named and skipped."""
     if set(os.listdir(entry.folder)) - {".cm", RESULTS}:
         yield from context.plugins.collect("ck_points", context=context, entry=entry)
-    for path in log_files(entry):
+    for path in recording_files(entry):
         try:
-            yield from read_log(path, context.store.warn)[1]
+            yield from read_recording(path, context.store.warn)[1]
         except CkError as error:
             context.store.warn(f"skipping {error.message}")
 

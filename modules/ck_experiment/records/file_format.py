@@ -48,7 +48,7 @@ def header_line(recording: Recording) -> bytes:
 
 
 def point_lines(point: Point) -> Iterator[bytes]:
-    """All that is known of a point. Provenance that its recording states is not repeated."""
+    """The lines that state a point, without the provenance that its recording has."""
     shared = point.recording.provenance
     fields = {name: getattr(point, name) for name in _POINT_FIELDS}
     fields["provenance"] = {k: v for k, v in point.provenance.items() if shared.get(k) != v}
@@ -57,8 +57,8 @@ def point_lines(point: Point) -> Iterator[bytes]:
     yield from (encode({"point": point.id, "sample": sample}) for sample in point.samples)
 
 
-class Log(NamedTuple):
-    """``damage`` names each line that could not be read, except the half that a kill leaves."""
+class RecordingFile(NamedTuple):
+    """A file's content. ``damage`` names each unreadable line, but not one cut short by a kill."""
 
     recording: Recording
     points: list[Point]
@@ -66,7 +66,7 @@ class Log(NamedTuple):
     is_finished: bool
 
 
-def load_log(path: str | Path) -> Log:
+def load_file(path: str | Path) -> RecordingFile:
     with open(path, "rb", buffering=0) as file:
         text = file.read().decode(errors="replace").removeprefix("\ufeff")
     if not text.strip():
@@ -86,15 +86,15 @@ def load_log(path: str | Path) -> Log:
             else:
                 is_finished = False
     ended = bool(points) and all(point.complete or point.error for point in points.values())
-    return Log(recording, list(points.values()), damage, is_finished and ended)
+    return RecordingFile(recording, list(points.values()), damage, is_finished and ended)
 
 
-def read_log(path: str | Path, warn: Callable[[str], None]) -> tuple[Recording, list[Point]]:
+def read_recording(path: str | Path, warn: Callable[[str], None]) -> tuple[Recording, list[Point]]:
     """A recording and its points. A damaged line is reported and skipped."""
-    log = load_log(path)
-    for line in log.damage:
+    content = load_file(path)
+    for line in content.damage:
         warn(f"{path}: skipping {line}")
-    return log.recording, log.points
+    return content.recording, content.points
 
 
 def _recording(path: str | Path, text: str) -> Recording:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Mapping
+import statistics
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ck import CkError, as_text
+from ck_package import digest
 from ck_repo.secrets import HIDDEN
 
 FORMAT = 1
@@ -40,7 +44,7 @@ class Goal:
         return {"maximize" if self.maximize else "minimize": self.name}
 
     def cost(self, value: float) -> float:
-        """Less is better, whichever way the goal points."""
+        """The value with its sign turned so that less is better."""
         return -value if self.maximize else value
 
 
@@ -60,6 +64,14 @@ class Recording:
     goal: Goal | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def new(cls, kind: str, subject: str, **fields: Any) -> Recording:
+        """A recording that begins now, with an id that sorts by time."""
+        now = time.time()
+        utc, milliseconds = time.gmtime(now), f"{int(now % 1 * 1000):03}"
+        name = f"{time.strftime('%Y%m%d-%H%M%S', utc)}{milliseconds}-{os.urandom(4).hex()}"
+        return cls(name, time.strftime("%Y-%m-%dT%H:%M:%SZ", utc), kind, subject, **fields)
 
 
 @dataclass
@@ -89,7 +101,7 @@ class Point:
 
     @property
     def hardware(self) -> str:
-        """What tells its machine from others: a host's parts, or the name that a device has."""
+        """The identity of its machine: a host's parts, or a device's name."""
         facts = self.provenance.get("machine", {})
         is_host = (
             self.recording.subject.startswith("program:")
@@ -112,7 +124,7 @@ class Point:
 
     @property
     def characteristics(self) -> list[str]:
-        """The names of those that are numbers."""
+        """The names of the results that are numbers."""
         found = (name for s in self.samples for name, v in s.items() if type(v) in (int, float))
         return list(dict.fromkeys(found))
 
@@ -120,6 +132,24 @@ class Point:
         """A characteristic over the repetitions. A point that failed has no timing."""
         found = () if self.error else (sample.get(name) for sample in self.samples)
         return [v for v in found if isinstance(v, (int, float)) and not isinstance(v, bool)]
+
+    def median(self, name: str) -> float | None:
+        """The median of a characteristic, if the point has it."""
+        return statistics.median(values) if (values := self.values(name)) else None
+
+
+def point_id(params: Mapping[str, Any]) -> str:
+    """The id of every point with these choices."""
+    return digest(params)[:8]
+
+
+def flattened(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The leaves of nested mappings, under dotted names."""
+    for name, value in nested.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 def label(params: Mapping[str, Any]) -> str:
@@ -133,7 +163,7 @@ def varying(points: list[Point]) -> list[str]:
 
 
 def comparable(*provenances: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """Without what was inherited, unless all of them say: that is unknown, not different."""
+    """The provenances, without what was inherited unless all state it: unknown is not different."""
     if all(INHERITED in provenance for provenance in provenances):
         return list(provenances)
     return [{k: v for k, v in each.items() if k != INHERITED} for each in provenances]

@@ -3,39 +3,26 @@
 from __future__ import annotations
 
 import os
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from ck import CkError, Entry, Reporter, write_atomically
-from ck_experiment.records.experiments import copy_path, log_path
+from ck_experiment.records.experiments import copy_path, recording_path
 from ck_experiment.records.file_format import encode, header_line, point_lines
 from ck_experiment.records.points import Point, Recording
-from ck_package import digest
 
 
-def new_recording(kind: str, subject: str, **fields: Any) -> Recording:
-    now = time.time()
-    utc, milliseconds = time.gmtime(now), f"{int(now % 1 * 1000):03}"
-    name = f"{time.strftime('%Y%m%d-%H%M%S', utc)}{milliseconds}-{os.urandom(4).hex()}"
-    return Recording(name, time.strftime("%Y-%m-%dT%H:%M:%SZ", utc), kind, subject, **fields)
-
-
-def point_id(params: Mapping[str, Any]) -> str:
-    return digest(params)[:8]
-
-
-def save(entry: Entry, recording: Recording, points: Iterable[Point] = ()) -> Path:
+def save_recording(entry: Entry, recording: Recording, points: Iterable[Point] = ()) -> Path:
     """Write a recording's file whole."""
-    path = log_path(entry, recording.id)
+    path = recording_path(entry, recording.id)
     lines = [header_line(recording), *(line for point in points for line in point_lines(point))]
     write_atomically(path, b"".join(lines))
     return path
 
 
 class Recorder:
-    """Each method changes a point and appends the change. This base keeps nothing."""
+    """Changes points as they are measured. Only its subclass writes the changes to a file."""
 
     def start(self, point: Point) -> None:
         """Begin a point with what it holds so far, in place of any earlier try."""
@@ -68,7 +55,7 @@ class FileRecorder(Recorder):
         self._file.truncate()  # the half of a line that a full disk or a power cut left
 
     def finish(self, point_id: str) -> None:
-        """Say that no point is missing, on any point's line since older readers know no other."""
+        """Mark the recording as whole, on a point's line since older readers know no other."""
         self._append(encode({"point": point_id, "finished": True}))
 
     def close(self) -> None:
@@ -106,7 +93,7 @@ class FileRecorder(Recorder):
 
 
 def _defining_files(entry: Entry) -> list[Path]:
-    """Those without which its folder is no entry."""
+    """The files without which an entry's folder is no entry."""
     files = [entry.repo.path / ".ckr.json", *entry.path.glob(".cm/*.json")]
     for folder, uid in ((entry.path, entry.uid), (entry.path.parent, entry.module.uid)):
         files += [folder.parent / ".cm" / n for n in (f"alias-a-{folder.name}", f"alias-u-{uid}")]

@@ -54,7 +54,7 @@ def chart(
     height: float = 2.8,
     wide: bool = False,
 ) -> Markup:
-    """``draw`` fills the axes, and may return a legend: the colour of each label.
+    """A chart as SVG. ``draw`` fills the axes, and may return the colour of each legend label.
 
     ``height`` is in inches. A ``wide`` chart has a row to itself, where others share one.
     """
@@ -86,7 +86,7 @@ def _drawn(
 
 
 def short(text: str, limit: int = 26) -> str:
-    """Anyone's text as a label that fits a drawing. Labels tend to differ at their ends."""
+    """Shorten text to a label that fits a drawing. Labels tend to differ at their ends."""
     line = "".join(character if character.isprintable() else " " for character in text)
     return line if len(line) <= limit else f"{line[: limit // 2]}…{line[1 - limit // 2 :]}"
 
@@ -112,6 +112,6 @@ def fit_axis(
 
 
 def scatter(axes: Axes, x: Sequence[float], y: Sequence[float], colour: str) -> None:
-    """A crowd of points becomes one embedded image, which keeps the page small and quick."""
+    """Draw points. Very many become one embedded image, which keeps the page small and quick."""
     size, alpha = (2.5, 0.45) if len(x) > 500 else (4.5, 0.8)
     axes.plot(x, y, "o", color=colour, ms=size, mew=0, alpha=alpha, rasterized=len(x) > 500)

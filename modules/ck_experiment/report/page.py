@@ -31,7 +31,7 @@ _ENVIRONMENT = jinja2.Environment(
 
 @dataclass(frozen=True)
 class Section:
-    """Sections appear by rising ``order``. One without blocks is left out."""
+    """A part of the page, placed by rising ``order``. One without blocks is left out."""
 
     title: str
     blocks: Sequence[str]
@@ -84,7 +84,7 @@ def render(title: str, sections: Iterable[Section], subtitle: str = "") -> bytes
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], caption: str = "") -> Markup:
-    """Sortable by any column. A row holds plain values or ``Cell``s."""
+    """A table that sorts by any column. A row holds plain values or ``Cell``s."""
     cells = [[Cell.of(value) for value in row] for row in rows]
     numeric = [any(row[n].key is not None for row in cells) for n in range(len(columns))]
     detailed = [any(row[n].detail for row in cells) for n in range(len(columns))]

@@ -79,7 +79,7 @@ def _curves(shown: dict[str, list[list[float]]], axes: Axes) -> Legend:
 
 
 def _moving_average(values: Sequence[float]) -> tuple[float, ...]:
-    """Over the nearest twentieth of the curve."""
+    """The curve averaged over the nearest twentieth of its length."""
     reach = len(values) // 40
     return tuple(fmean(values[max(0, n - reach) : n + reach + 1]) for n in range(len(values)))
 

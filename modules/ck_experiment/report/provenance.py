@@ -22,7 +22,7 @@ def provenance(study: Study) -> Section:
 
 
 def _recording(results: list[Result], diffs: dict[str, str], is_open: bool) -> str:
-    """What its points share is stated once, and the rest is a table."""
+    """A recording's provenance: once for what its points share, and a table of the rest."""
     recording = results[0].point.recording
     known = [dict(_flattened(result.point.provenance, diffs)) for result in results]
     shared = {k: v for k, v in known[0].items() if all(each.get(k) == v for each in known)}

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 from ck_experiment.records.points import Goal, Point, label, varying
 from ck_experiment.report.page import Cell
-from ck_experiment.statistics.summaries import Summary, interval_text, number_text, summaries
+from ck_experiment.statistics.summaries import Summary, number_text, summaries
 
 
 @dataclass
 class Result:
-    """``name`` is the choices that tell the point from the others."""
+    """A point with its summaries. ``name`` is the choices that tell it from the others."""
 
     point: Point
     name: str
@@ -38,12 +38,12 @@ class Result:
             number_text(summary.median),
             summary.median,
             detail=f"±{summary.uncertainty:.1%}" if summary.uncertainty < 10 else "± wide",
-            tooltip=f"95% interval: {interval_text(summary.ci95)}",
+            tooltip=f"95% interval: {summary.interval_text}",
         )
 
 
 class Study:
-    """``results`` are in the order recorded. Each configuration's latest supersedes the rest."""
+    """A report's results, in the order recorded. A configuration's latest supersedes the rest."""
 
     def __init__(self, points: list[Point], goals: list[Goal]) -> None:
         self.goals = goals
@@ -59,7 +59,7 @@ class Study:
                 seen.add(configuration)
 
     def current(self, *, emulated: bool = False) -> list[Result]:
-        """What may be ranked or drawn together."""
+        """The results that are neither superseded nor failed, either real or emulated."""
         standing = (r for r in self.results if not r.superseded and not r.point.error)
         return [result for result in standing if result.point.emulated == emulated]
 

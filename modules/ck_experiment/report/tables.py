@@ -30,7 +30,7 @@ def headline(study: Study) -> Section:
 
 
 def results(study: Study) -> Section:
-    """Emulated points have a table of their own, so that no sorting ranks them with real ones."""
+    """The table of results. Emulated points have their own, so that no sorting mixes them in."""
     common = _common_characteristics(study)
     names = [name for name in _characteristics(study) if name not in common]
     real = [result for result in study.results if not result.point.emulated]
@@ -74,7 +74,7 @@ def _characteristics(study: Study) -> list[str]:
 
 
 def _common_characteristics(study: Study) -> dict[str, object]:
-    """Those that never changed, and so deserve no column."""
+    """The characteristics that never changed, and so need no column."""
     samples = [s for r in study.results if not r.point.error for s in r.point.samples]
     if len(samples) < 2:
         return {}

@@ -1,4 +1,7 @@
-"""Whether two sets of measurements differ by more than their noise."""
+"""Whether two sets of measurements differ by more than their noise.
+
+The rank test is our own: its interval needs the quantiles of U, which SciPy does not offer.
+"""
 
 from __future__ import annotations
 
@@ -26,7 +29,7 @@ class Shift(NamedTuple):
 
 
 def shift(old: Sequence[float], new: Sequence[float], level: float) -> Shift:
-    """By ranks, which assumes nothing of the noise, if there are values enough to reach ``level``.
+    """Estimate and test the shift: by ranks, if there are values enough to reach ``level``.
 
     Otherwise by Welch's t-test. If that has no spread to go by either, ``test`` is empty.
     """
@@ -41,7 +44,7 @@ def shift(old: Sequence[float], new: Sequence[float], level: float) -> Shift:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted, so that a level bounds the chance of even one false alarm among them all."""
+    """Holm's adjusted p-values, with which a level bounds the chance of any false alarm."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         highest = max(highest, (len(p_values) - rank) * p_values[index])
@@ -85,7 +88,7 @@ def _rank_distribution(m: int, n: int) -> list[float]:
 
 
 def _thinned(ordered: Sequence[float]) -> Sequence[float]:
-    """Evenly spaced quantiles stand for a long series, whose pairs would not fit in memory."""
+    """Evenly spaced quantiles of a long series, whose pairs would not fit in memory."""
     count = min(len(ordered), _MOST_VALUES_PAIRED)
     return [ordered[(2 * i + 1) * len(ordered) // (2 * count)] for i in range(count)]
 

@@ -1,15 +1,19 @@
-"""Summaries of repeated measurements."""
+"""Summaries of repeated measurements.
+
+SciPy is not used here: even scipy.special takes longer to import than ``ck show`` takes to run.
+"""
 
 from __future__ import annotations
 
 import functools
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ck_experiment.records.points import Point
 
+_ROUTINE = {"repeat": 1, "return_code": 0}
 _NORMAL_975 = 1.959964
 # Student's t at 97.5%, for the counts whose extremes hold the median less than 95% of the time.
 _STUDENT_975 = {2: 12.706205, 3: 4.302653, 4: 3.182446, 5: 2.776445}
@@ -19,13 +23,23 @@ _LARGEST_EXPONENT = 709.0
 
 @dataclass(frozen=True)
 class Summary:
-    """``ci95`` is the 95% confidence interval of the median: ``None`` for a single value."""
+    """Statistics of a series. ``ci95`` is the median's 95% interval, if it has several values."""
 
     n: int
     min: float
     median: float
     mean: float
     ci95: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Summary:
+        ordered = sorted(values)
+        median, mean = statistics.median(ordered), statistics.fmean(ordered)
+        return cls(len(ordered), ordered[0], median, mean, _median_interval(ordered))
+
+    @property
+    def interval_text(self) -> str:
+        return interval_text(self.ci95)
 
     @property
     def uncertainty(self) -> float:
@@ -36,25 +50,24 @@ class Summary:
         return half / abs(self.median) if self.median else float("inf") if half else 0.0
 
 
-def summarize(values: Sequence[float]) -> Summary:
-    ordered = sorted(values)
-    median, mean = statistics.median(ordered), statistics.fmean(ordered)
-    return Summary(len(ordered), ordered[0], median, mean, _median_interval(ordered))
-
-
 def summaries(point: Point) -> dict[str, Summary]:
-    """Of each characteristic that is a number. A point that failed has none."""
+    """A summary of each numeric characteristic. A point that failed has none."""
     series = {name: point.values(name) for name in point.characteristics}
-    return {name: summarize(values) for name, values in series.items() if values}
+    return {name: Summary.of(values) for name, values in series.items() if values}
 
 
-def median_of(point: Point, name: str) -> float | None:
-    values = point.values(name)
-    return statistics.median(values) if values else None
+def is_routine(name: str, values: Iterable[object]) -> bool:
+    """Whether a result only says that a run was ordinary, so that a table can leave it out."""
+    return name in _ROUTINE and all(value == _ROUTINE[name] for value in values)
+
+
+def with_unit(name: str) -> str:
+    """A characteristic's heading. Most names carry their unit, as step_ms does."""
+    return f"{name} (s)" if name in ("execution_time", "wall_time") else name
 
 
 def number_text(value: float | None) -> str:
-    """Four significant digits, or all that come before the decimal point."""
+    """A number with four significant digits, or all that come before the decimal point."""
     if value is None:
         return "-"
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
@@ -65,7 +78,7 @@ def interval_text(interval: tuple[float, float] | None) -> str:
 
 
 def mean_and_variance(values: Sequence[float]) -> tuple[float, float]:
-    """In floating point: the standard library's variance takes exact fractions, and far longer."""
+    """The mean and sample variance, in floats: statistics.variance is exact, and far slower."""
     mean = statistics.fmean(values)
     return mean, sum((value - mean) * (value - mean) for value in values) / (len(values) - 1)
 
@@ -75,7 +88,7 @@ def bounded_exp(exponent: float) -> float:
 
 
 def _median_interval(ordered: Sequence[float]) -> tuple[float, float] | None:
-    """From six values on, two of the values themselves, which holds for any distribution."""
+    """The median's 95% interval. From six values on, it holds for any distribution."""
     if len(ordered) == 1:
         return None
     if len(ordered) in _STUDENT_975 and ordered[0] != ordered[-1]:
@@ -86,7 +99,7 @@ def _median_interval(ordered: Sequence[float]) -> tuple[float, float] | None:
 
 
 def _student_interval(ordered: Sequence[float]) -> tuple[float, float]:
-    """On logarithms where it can be, since timings are skewed and never negative."""
+    """Student's interval, on logarithms if possible, since timings are skewed and positive."""
     positive = ordered[0] > 0
     mean, variance = mean_and_variance([*map(math.log, ordered)] if positive else ordered)
     half = _STUDENT_975[len(ordered)] * math.sqrt(variance / len(ordered))

@@ -26,7 +26,7 @@ _MAX_ONE_HOT = 64
 
 
 class Bayesian(Strategy):
-    """Candidates evolve: the most promising stay, and they and the best points so far mutate."""
+    """Bayesian search over candidates that mutate from the best and most promising points."""
 
     name = "bayesian"
 
@@ -62,7 +62,7 @@ class Bayesian(Strategy):
         return [candidates[index] for index in np.argsort(-expected, kind="stable")]
 
     def _modelled(self, history: History) -> tuple[list[Configuration], Array]:
-        """Best first. A long history is cut to its best and an even spread of the rest."""
+        """The points to model and their scores: the best, and an even spread of the rest."""
         measured, scores = list(history), _scores(history.values())
         order = np.argsort(scores, kind="stable")
         if len(order) > _MAX_MODELLED:
@@ -80,7 +80,7 @@ class Bayesian(Strategy):
             yield found  # in a space too sparse for blind draws
 
     def _mutate(self, parent: Configuration) -> Configuration:
-        """Constraints often tie choices together, so several may change at once."""
+        """Change up to three choices at once, since constraints often tie them together."""
         child = list(parent)
         for axis in self.random.choices(self._free, k=self.random.choice((1, 1, 2, 2, 3))):
             child[axis] = self._moved(self.space.dimensions[axis], child[axis])
@@ -109,7 +109,7 @@ class Bayesian(Strategy):
 
 
 def _features(dimension: Dimension, value: Any) -> list[list[float]]:
-    """Ways in which two values can be alike: near in order, equal, or equally aligned."""
+    """A value's features, by which two can be alike: near in order, equal, or equally aligned."""
     count = len(dimension.values)
     if count <= 2:
         return [[dimension.position(value)]]

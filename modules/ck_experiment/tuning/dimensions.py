@@ -19,7 +19,7 @@ _MAX_INTEGER = 2**53
 
 @dataclass(frozen=True)
 class Dimension:
-    """``scale`` is ``linear`` or ``log`` for a range, and ``list`` for evenly spaced choices."""
+    """One choice to search. ``scale`` is ``linear`` or ``log`` for a range, and else ``list``."""
 
     name: str
     values: Sequence[Any]
@@ -55,7 +55,7 @@ class Dimension:
         return self.scale != "list" or _are_numbers(self.values)
 
     def position(self, value: Any) -> float:
-        """From 0 for the first value to 1 for the last."""
+        """A value's position, from 0 for the first to 1 for the last."""
         if self.scale == "list":
             return self.values.index(value) / max(len(self.values) - 1, 1)
         warp = math.log if self.scale == "log" else float
@@ -95,7 +95,7 @@ def _integers(low: float, high: float, schema: Mapping[str, Any]) -> range:
 
 
 def _numbers(low: float, high: float, schema: Mapping[str, Any]) -> tuple[float, ...]:
-    """Steps finer than a measurement can tell apart, with few enough digits to retype."""
+    """A range of numbers in steps finer than a measurement tells apart, and easy to retype."""
     positions = (step / _STEPS_OF_A_NUMBER for step in range(_STEPS_OF_A_NUMBER + 1))
     values = {_between(low, high, position, _is_wide(low, high)) for position in positions}
     if unit := Fraction(str(schema.get("multipleOf", 0))):  # as written: 0.1 is no binary float

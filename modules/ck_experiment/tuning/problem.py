@@ -9,8 +9,8 @@ from typing import Any
 from ck import CkError, Entry, as_text
 from ck_experiment.measuring.sweeps import (
     Choices,
+    is_text,
     parameter_key,
-    parameter_name,
     to_options,
     with_defaults,
 )
@@ -19,7 +19,7 @@ from ck_experiment.tuning.space import Configuration, Constraint, Space
 
 
 class Problem:
-    """Searches the ``axes``, and each parameter with known values that is not ``fixed``."""
+    """A search over the ``axes``, and each parameter with known values that is not ``fixed``."""
 
     def __init__(self, program: Entry, fixed: Choices, axes: Mapping[str, list[Any]]) -> None:
         declared = program.checked_meta().get("params", {})
@@ -48,11 +48,11 @@ class Problem:
 
     def choices(self, configuration: Configuration) -> Choices:
         chosen = self.space.params(configuration)
-        texts = {key: as_text(value) for key, value in chosen.items() if _is_text(key)}
+        texts = {key: as_text(value) for key, value in chosen.items() if is_text(key)}
         return {**self._fixed, **chosen, **texts}
 
     def stated(self, choices: Choices) -> Choices:
-        """Those that a command has to spell out."""
+        """The choices that a command has to spell out."""
         named = {*self._fixed, *self.searched}
         return {k: v for k, v in choices.items() if k in named or v != self._defaults.get(k)}
 
@@ -62,19 +62,15 @@ class Problem:
         return found if found in self.space else None
 
 
-def _is_text(key: str) -> bool:
-    return not parameter_name(key) and key != "static"
-
-
 def _typed(key: str, values: list[Any]) -> list[Any]:
-    """Variables and options are text, but a search does better if it knows that 64 follows 32."""
+    """The values as integers if all read as such, so that a search knows that 64 follows 32."""
     with contextlib.suppress(ValueError):
-        if _is_text(key) and all(str(int(value)) == value for value in values):
+        if is_text(key) and all(str(int(value)) == value for value in values):
             return [int(value) for value in values]
     return values
 
 
 def _own_value(dimension: Dimension, value: Any) -> Any:
-    if not _is_text(dimension.name):
+    if not is_text(dimension.name):
         return value
     return next((own for own in dimension.values if as_text(own) == as_text(value)), None)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import statistics
 
 from ck import Reporter
-from ck_experiment.measuring.rounds import Bench, GoalNotReported, QuietReporter
-from ck_experiment.measuring.session import Session, Version
+from ck_experiment.measuring.recording import ActiveRecording, Version
+from ck_experiment.measuring.rounds import GoalNotReported, QuietReporter, RoundRunner
 from ck_experiment.records.points import Point
 from ck_experiment.tuning.problem import Problem
 from ck_experiment.tuning.space import Configuration
@@ -18,28 +18,28 @@ _TRIES = 3
 
 
 class Search:
-    """``points`` holds every evaluation in order, those of a resumed recording first."""
+    """Runs a strategy. ``points`` holds every evaluation in order, resumed ones first."""
 
-    def __init__(self, problem: Problem, session: Session, version: Version) -> None:
-        self._problem, self._session, self._version = problem, session, version
-        self._goal = session.protocol.goal
+    def __init__(self, problem: Problem, active: ActiveRecording, version: Version) -> None:
+        self._problem, self._active, self._version = problem, active, version
+        self._goal = active.settings.goal
         self._history: dict[Configuration, float | None] = {}
         self.points: dict[Configuration, Point] = {}
 
     def run(self, strategy: Strategy, budget: int, reporter: Reporter) -> None:
-        session = self._session
+        active = self._active
         due = self._recall() + list(filter(None, [self._problem.default]))
         if self.points:
             reporter.note(f"Keeping {len(self.points)} points that are already measured")
         with (
-            Bench(session.protocol, session.recorder, QuietReporter(reporter)) as bench,
+            RoundRunner(active.settings, active.recorder, QuietReporter(reporter)) as runner,
             reporter.progress("Tuning") as bar,
         ):
             for configuration in due:
                 if configuration not in self.points and len(self.points) < budget:
-                    self._measure(bench, configuration)
+                    self._measure(runner, configuration)
             for configuration in proposals(strategy, self._history, budget):
-                self._measure(bench, configuration)
+                self._measure(runner, configuration)
                 best = self.best()
                 detail = f"best {self._goal.name} {self.value(best):.4g}" if best else ""
                 bar.update(len(self.points), budget, detail)
@@ -55,13 +55,13 @@ class Search:
         return self.points[configuration]
 
     def value(self, point: Point) -> float:
-        """The median, so that one lucky run decides nothing."""
+        """A point's median, so that one lucky run decides nothing."""
         return statistics.median(point.values(self._goal.name))
 
     def _recall(self) -> list[Configuration]:
         """Take over the finished points of the recording, and return those that were cut short."""
         unfinished = []
-        for point in self._session.earlier.values():
+        for point in self._active.earlier.values():
             if (configuration := self._problem.configuration(point.params)) is None:
                 continue
             if point.complete:
@@ -70,28 +70,28 @@ class Search:
                 unfinished.append(configuration)
         return unfinished
 
-    def _measure(self, bench: Bench, configuration: Configuration) -> None:
-        trial = self._session.trial(self._version, self._problem.choices(configuration))
-        bench.measure([trial])
-        self.add(configuration, trial.point)
-        self._check_worth_going_on(bench)
+    def _measure(self, runner: RoundRunner, configuration: Configuration) -> None:
+        job = self._active.job(self._version, self._problem.choices(configuration))
+        runner.measure([job])
+        self.add(configuration, job.point)
+        self._check_worth_going_on(runner)
 
-    def _check_worth_going_on(self, bench: Bench) -> None:
-        """A misspelt goal or a lost machine would otherwise show only when the budget is spent."""
+    def _check_worth_going_on(self, runner: RoundRunner) -> None:
+        """Stop at a misspelt goal or a lost machine, before the whole budget is spent."""
         latest = list(self.points.values())[-_TRIES:]
-        failures = [bench.failures[point.id] for point in latest if point.id in bench.failures]
+        failures = [runner.failures[point.id] for point in latest if point.id in runner.failures]
         if len(failures) < _TRIES:
             return
         if len(self.points) == _TRIES and all(isinstance(f, GoalNotReported) for f in failures):
             raise failures[-1]
         if all(isinstance(failure, ConnectionLost) for failure in failures):
             for point in latest:  # so that they use none of a resumed search's budget
-                self._session.recorder.update(point, complete=False)
-            hint = f"{self._session.experiment} keeps what was measured; --resume does the rest"
+                self._active.recorder.update(point, complete=False)
+            hint = f"{self._active.experiment} keeps what was measured; --resume does the rest"
             raise ConnectionLost(failures[0].message, hint=hint)
 
     def add(self, configuration: Configuration, point: Point) -> None:
-        """Emulated timings rank only while there is no real one."""
+        """Add a point to the history. Emulated ones rank only while there is no real one."""
         self.points[configuration] = point
         measured = bool(point.values(self._goal.name))
         self._history[configuration] = self._goal.cost(self.value(point)) if measured else None

@@ -22,7 +22,7 @@ _MAX_STEPS = 300_000
 
 @dataclass(frozen=True)
 class Constraint:
-    """A name in ``text`` means the dimension ``key(name)``, or else its ``fixed`` value."""
+    """A condition. A name in ``text`` is the dimension ``key(name)``, or a ``fixed`` value."""
 
     text: str
     fixed: Mapping[str, Any] = field(default_factory=dict)
@@ -30,7 +30,7 @@ class Constraint:
 
 
 class Space:
-    """A configuration is a tuple with one value for each dimension."""
+    """The valid configurations, each a tuple with one value for each dimension."""
 
     def __init__(
         self, dimensions: Iterable[Dimension], constraints: Iterable[Constraint] = ()
@@ -107,7 +107,7 @@ class Space:
             )
 
     def _narrowed(self, axis: int, dimension: Dimension) -> Dimension:
-        """Without the listed values that a constraint rules out whatever the others are."""
+        """The dimension without the listed values that a constraint rules out on their own."""
         own = [check for check in self._checks if check.axes == [axis]]
         if not own or dimension.scale != "list":
             return dimension

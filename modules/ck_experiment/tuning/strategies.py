@@ -78,7 +78,7 @@ class Optuna(Strategy):
         return next(usable, None) or self.space.sample(self.random, history)
 
     def _around(self, wanted: Configuration) -> Iterator[Configuration]:
-        """It, then variants with ever more of its values drawn anew."""
+        """The wanted configuration, then variants with ever more values drawn anew."""
         yield wanted
         for count in range(1, len(wanted)):
             for _ in range(_VARIANTS):
@@ -100,7 +100,7 @@ class Optuna(Strategy):
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:
-    """Over indexes for a list, and over positions for a range."""
+    """Optuna's distribution: over indexes for a list, and over positions for a range."""
     from optuna import distributions
 
     if dimension.scale != "list":

@@ -26,7 +26,7 @@ class Strategy(ABC):
 
     @abstractmethod
     def suggest(self, history: History) -> Configuration | None:
-        """``None`` ends the search. After an invalid or measured one, it is asked again.
+        """The next configuration, or ``None`` to stop. After an unusable one, it is asked again.
 
         The history may hold configurations that it never suggested: the defaults, and those of
         the search that this one resumes.

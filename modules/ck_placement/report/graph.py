@@ -42,7 +42,7 @@ def graph(details: Mapping[str, Any]) -> str:
 
 
 def _stages(count: int, edges: list[list[int]]) -> list[int]:
-    """Each node as near to its first consumer as it can be, or weights would crowd the start."""
+    """Each node's column, near its first consumer so that weights do not crowd the start."""
     consumers = defaultdict(list)
     stages = [0] * count
     for producer, consumer in sorted(edges):
@@ -54,7 +54,7 @@ def _stages(count: int, edges: list[list[int]]) -> list[int]:
 
 
 def _layered(stages: list[int], edges: list[list[int]]) -> list[_Spot]:
-    """Within a stage, nodes are in the order of their producers, so that few edges cross."""
+    """Order each stage's nodes like their producers, so that few edges cross."""
     heights: dict[int, float] = {}
     for stage in sorted(set(stages)):
         members = [node for node, each in enumerate(stages) if each == stage]
@@ -92,7 +92,7 @@ def _lanes(details: Mapping[str, Any], spots: list[_Spot], axes: Axes) -> Legend
 
 
 def _draw(details: Mapping[str, Any], spots: list[_Spot], axes: Axes) -> Legend:
-    """Nodes on one spot become one dot, and their edges one line."""
+    """Draw the graph. Nodes on one spot become one dot, and their edges one line."""
     times: dict[_Spot, float] = defaultdict(float)
     devices = {}
     for node, spot in zip(details["nodes"], spots, strict=True):
@@ -117,7 +117,7 @@ def _draw(details: Mapping[str, Any], spots: list[_Spot], axes: Axes) -> Legend:
 
 
 def _bent(start: _Spot, end: _Spot) -> list[_Spot]:
-    """An edge that skips stages arches, lest it seem to touch the dots between."""
+    """An edge's path, arched if it skips stages so as not to touch the dots between."""
     across, down = end[0] - start[0], end[1] - start[1]
     arch = 2.4 * (1 - 1 / math.sqrt(max(across, 1)))
     return [(start[0] + t * across, start[1] + t * down - arch * t * (1 - t)) for t in _BEND_STEPS]

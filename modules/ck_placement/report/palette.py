@@ -1,4 +1,4 @@
-"""A device has the same colour in every drawing."""
+"""The colour of each device, the same in every drawing."""
 
 from __future__ import annotations
 

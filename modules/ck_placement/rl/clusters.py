@@ -27,7 +27,7 @@ class Cluster:
 
 
 def clusters_of(problem: Problem) -> list[Cluster]:
-    """A problem's groups already hold each operation with its gradient.
+    """Join a problem's groups, which already hold each operation with its gradient.
 
     Joining every one to its only consumer would leave nothing of a chain to split. So the lightest
     join first, and only while the sequence is long.
@@ -88,7 +88,7 @@ def _shortened(
     length: int,
     most_work: float,
 ) -> list[Cluster]:
-    """Each round joins a cluster at most once, which keeps their sizes even."""
+    """Join clusters in rounds, each at most once a round, which keeps their sizes even."""
     while len(clusters) > length:
         alone = dict(enumerate(clusters))
         joined: list[Cluster] = []
@@ -106,7 +106,7 @@ def _shortened(
 
 
 def _joined(problem: Problem, one: Cluster, other: Cluster) -> Cluster | None:
-    """Nothing, if joining would cost either a device or leave a lump that is hard to fit."""
+    """Two clusters as one, unless that would cost either a device or be hard to fit."""
     size = one.size_bytes + other.size_bytes
     room = min((problem.devices[device].memory_bytes for device in one.allowed), default=0)
     if one.allowed != other.allowed or size > room / _PARTS_OF_A_DEVICE:

@@ -34,7 +34,7 @@ def _types(members: list[list[Node]]) -> Array:
 
 
 def _shapes(members: list[list[Node]]) -> Array:
-    """Those of the largest output."""
+    """The features of the largest output's shape."""
     shapes = np.zeros((len(members), _AXES))
     for row, nodes in enumerate(members):
         shape = max((node.shape for node in nodes), key=lambda s: np.prod(s, dtype=float))[-_AXES:]
@@ -43,7 +43,7 @@ def _shapes(members: list[list[Node]]) -> Array:
 
 
 def _costs(members: list[list[Node]]) -> Array:
-    """A cost graph has no types or shapes, and only these tell its nodes apart."""
+    """The features of cost, which alone tell apart the nodes of a cost graph."""
     sums = np.array([np.sum([(*n.times, n.size_bytes) for n in ns], axis=0) for ns in members])
     return _scaled(np.nan_to_num(sums, posinf=0))
 
@@ -60,7 +60,7 @@ def _adjacency(problem: Problem, clusters: list[Cluster]) -> Array:
 
 
 def _scaled(columns: Array) -> Array:
-    """To a mean of 0 and a range of 1."""
+    """The values scaled to a mean of 0 and a range of 1."""
     spread = np.ptp(columns, axis=0)
     scaled: Array = (columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1)
     return scaled

@@ -29,7 +29,7 @@ class Rollout:
 
 
 class Policy:
-    """Starts out uniform over the devices that are open to each cluster."""
+    """The network, which starts out uniform over the devices that are open to each cluster."""
 
     def __init__(
         self, features: Array, devices: int, random: np.random.Generator, width: int = 24
@@ -56,7 +56,7 @@ class Policy:
         open_devices: Callable[[int], Mask],
         choose: Callable[[int, Array], Choices],
     ) -> Rollout:
-        """At each step, ``choose`` picks each sample's device, given their probabilities."""
+        """Make a batch of placements. ``choose`` picks devices, given their probabilities."""
         w = self.weights
         embeddings = self._features @ w["embedding"]
         encoder = self._encoded(embeddings)
@@ -77,7 +77,7 @@ class Policy:
         return Rollout(choices, arrays[0], arrays[1], arrays[2], embeddings, encoder, decoder)
 
     def gradient(self, rollout: Rollout, advantages: Array, entropy_weight: float) -> Weights:
-        """Of the sum over samples of advantage times log-probability, plus weighted entropy."""
+        """The gradient of advantage times log-probability, summed, plus weighted entropy."""
         w, d = self.weights, {}
         memory = np.concatenate(rollout.encoder.hiddens[1:])
         d_logits = _logit_gradient(rollout, advantages, entropy_weight)
@@ -134,5 +134,5 @@ def _softmax(scores: Array) -> Array:
 
 
 def _outer_sum(left: Array, right: Array) -> Array:
-    """Over steps and samples."""
+    """The sum of outer products over steps and samples."""
     return left.reshape(-1, left.shape[2]).T @ right.reshape(-1, right.shape[2])

@@ -37,7 +37,7 @@ class Trainer:
         self._worst = 0.0
 
     def train_afresh(self) -> None:
-        """Until the search is over, or the policy has settled on what it has already tried."""
+        """Train a new policy until the search is over, or it only repeats what it has tried."""
         policy = Policy(self._features, len(self._memory), self._random)
         adam, baseline, idle = Adam(policy.weights), None, 0
         entropy_weight = len(self._sizes) ** -0.5  # one choice's share of a spread of 1
@@ -60,7 +60,7 @@ class Trainer:
         noise = self._random.exponential(size=(len(self._sizes), *room.shape))
 
         def open_devices(step: int) -> Mask:
-            """A sample that has run out of room everywhere goes on, and fails."""
+            """The devices with room. A sample that has none left goes on, and fails."""
             fitting: Mask = self._allowed[step] & (room >= self._sizes[step])
             fitting[~fitting.any(axis=1)] = self._allowed[step]
             return fitting
@@ -79,13 +79,16 @@ class Trainer:
         return self._costs.get(key, math.inf)
 
     def _signals(self, costs: list[float]) -> Array:
-        """No constant is large in every unit, so a failure costs a multiple of the worst seen."""
+        """The costs to learn from.
+
+        No constant is large in every unit, so a failure costs a multiple of the worst seen.
+        """
         self._worst = max([self._worst, *(cost for cost in costs if cost < math.inf)])
         return np.sqrt(np.minimum(costs, _FAILURE_FACTOR * self._worst or 1))
 
 
 class Adam:
-    """With the usual constants. It changes the weights in place."""
+    """The Adam optimiser, with the usual constants. It changes the weights in place."""
 
     def __init__(self, weights: Weights) -> None:
         self._weights, self._steps = weights, 0

@@ -22,7 +22,10 @@ _Table = NDArray[np.float64]
 def contiguous_cuts(
     graph: Hypergraph, objective: Objective, rng: random.Random
 ) -> Iterator[Placement]:
-    """Stretches form a pipeline, where the slowest counts, or run in turn, where they add up."""
+    """The best placements that give each device one stretch.
+
+    Stretches form a pipeline, where the slowest counts, or run in turn, where they add up.
+    """
     devices = range(len(graph.problem.devices))
     combine = np.maximum if objective == "throughput" else np.add
     for order in _orders(graph.problem, rng):

@@ -28,7 +28,7 @@ _SPARE_SHARE = 0.05
 
 
 class Default(Strategy):
-    """Work is counted in moves, never in seconds, so a seed gives one answer if time allows."""
+    """The default strategy. It counts moves, not seconds, so one seed gives one answer."""
 
     name = "default"
 
@@ -64,7 +64,7 @@ class _Attempt:
         self._show_progress()
 
     def refine(self) -> None:
-        """Most coolings go on from the best find. The others, from any, escape its valley."""
+        """Anneal again: mostly from the best find, and else from any, to escape its valley."""
         if self._must_stop() or self._finds[self._best] == 0:
             return
         self._cool(self._best)
@@ -78,7 +78,7 @@ class _Attempt:
             fruitless = 0 if self._finds[self._best] < to_beat else fruitless + 1
 
     def finish(self) -> None:
-        """The runners-up too, in case a measurement disagrees with the estimates."""
+        """Evaluate the best finds, several in case a measurement disagrees with the estimates."""
         self._evaluate(self._best)
         self._try(sorted(self._finds, key=self._finds.__getitem__)[:_FINALISTS])
         if self._search.leaders.get(self._best) != self._finds[self._best]:
@@ -86,7 +86,7 @@ class _Attempt:
             self._climb()
 
     def _climb(self) -> None:
-        """The estimates were wrong, so they only choose which of the leader's neighbours to try."""
+        """Try the leader's neighbours, in the order of estimates that have proved wrong."""
         search, leader = self._search, None
         while search.leaders and not search.is_over and leader != next(iter(search.leaders)):
             leader = next(iter(search.leaders))
@@ -115,7 +115,7 @@ class _Attempt:
             self._finds[placement] = self._estimate(placement)
 
     def _show_progress(self) -> None:
-        """A budget is saved for the finalists."""
+        """Report the best find so far. A budget is saved for the finalists."""
         if self._search.budget == math.inf:
             self._evaluate(self._best)
 
@@ -127,7 +127,7 @@ class _Attempt:
             self._evaluation_s = time.monotonic() - started
 
     def _must_stop(self) -> bool:
-        """Leave time for the finalists; half of it if nothing tells how long they will take."""
+        """Whether only the finalists' time is left: half, if nothing tells how long they take."""
         if self._seconds == math.inf:
             return False
         needed_s = _FINALISTS * self._evaluation_s if self._search.budget == math.inf else math.inf

@@ -18,7 +18,7 @@ _UNPLACED = -1
 
 
 class BranchAndBound:
-    """Places the slowest groups first, since they raise the bound soonest."""
+    """Exact search. It places the slowest groups first, since they raise the bound soonest."""
 
     def __init__(
         self, graph: Hypergraph, objective: Objective, estimate: Callable[[Placement], float]
@@ -44,7 +44,7 @@ class BranchAndBound:
         return self._best, True
 
     def _visit(self, depth: int) -> Iterator[None]:
-        """Yields at each partial placement, so that the caller can give up."""
+        """Search depth first, yielding at each partial placement so that the caller can give up."""
         yield
         if depth == len(self._order):
             placement = tuple(self._where)

@@ -29,7 +29,10 @@ class Net(NamedTuple):
 
 
 class Block(NamedTuple):
-    """``border`` has the nets that reach outside: index, groups inside, all groups, copy times."""
+    """Groups that move together.
+
+    ``border`` has the nets that reach outside: index, groups inside, all groups, copy times.
+    """
 
     groups: tuple[int, ...]
     times: tuple[float, ...]
@@ -54,7 +57,7 @@ class Hypergraph:
         ]
 
     def free_bytes(self, where: Sequence[int]) -> list[float]:
-        """By device. A group whose device is negative is nowhere yet."""
+        """The free memory of each device. A group whose device is negative is nowhere yet."""
         free = [device.memory_bytes for device in self.problem.devices]
         for size, device in zip(self.problem.group_bytes, where, strict=True):
             if device >= 0:

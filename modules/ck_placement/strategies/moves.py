@@ -25,7 +25,7 @@ class Moves:
         self._nets, self._random = graph.nets, rng.random
 
     def draw(self, count: int, where: list[int], free_bytes: list[float]) -> Iterator[Move]:
-        """Those of ``count`` draws that keep the rules, as the two lists stand at the time.
+        """Draw ``count`` moves, and yield those that keep the rules as the two lists then stand.
 
         Half swap blocks of like times, a quarter join a neighbour, and a quarter go anywhere.
         Most draws fail, so this is one loop on the generator's quickest call.

@@ -18,7 +18,10 @@ _MAX_REPETITIONS = 100
 
 @dataclass
 class Crowdsourced:
-    """``sent`` has the ids of the uploads that the server took, and ``waiting`` counts the rest."""
+    """The result of ``ck crowdsource``.
+
+    ``sent`` has the ids of the uploads that the server took, and ``waiting`` counts the rest.
+    """
 
     server: str
     sent: list[str]
@@ -81,7 +84,7 @@ def crowdsource(
     Example:
         ck crowdsource experiment.scenario.mobile --server=http://127.0.0.1:3344
     """
-    from ck_scenario.client.contribution import Wishes, contribute, misprediction
+    from ck_scenario.client.contribution import RunSettings, contribute, misprediction
     from ck_scenario.client.server import Delivery, Server
 
     _check(server, image, correct_answer, repetitions, timeout)
@@ -90,8 +93,8 @@ def crowdsource(
     offers, result = [Offer.of(record) for record in remote.catalogue()], None
     if cid.entry:
         image = image and image.absolute()
-        wishes = Wishes(target, target_os, image, repetitions, timeout, device_name)
-        result = contribute(context, chosen(offers, cid.entry), remote.folder, wishes)
+        settings = RunSettings(target, target_os, image, repetitions, timeout, device_name)
+        result = contribute(context, chosen(offers, cid.entry), remote.folder, settings)
         uploads = {"results": result}
         if image and correct_answer:
             uploads["mispredictions"] = misprediction(result, image, correct_answer)

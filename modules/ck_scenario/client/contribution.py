@@ -1,4 +1,4 @@
-"""From an offer to the uploads that describe a run of it. Nothing here names the volunteer."""
+"""Running an offered scenario, and making its uploads. Nothing here names the volunteer."""
 
 from __future__ import annotations
 
@@ -10,16 +10,16 @@ from typing import Any
 
 import ck
 from ck import CkError, Context, locked
-from ck_experiment import Monitor, heat_warnings, noise_warnings
+from ck_experiment import Monitor
 from ck_platform import Facts, machine_for
 from ck_scenario.client.download import verified_files
 from ck_scenario.client.offer import Offer, Platform
-from ck_scenario.client.trial import FILES_FOLDER, Trial
+from ck_scenario.client.runner import FILES_FOLDER, Runner
 from ck_scenario.scenario import IMAGE, first_number
 
 
 @dataclass(frozen=True)
-class Wishes:
+class RunSettings:
     target: str
     target_os: str
     image: Path | None
@@ -28,9 +28,11 @@ class Wishes:
     device_name: str
 
 
-def contribute(context: Context, offer: Offer, folder: Path, wishes: Wishes) -> dict[str, Any]:
+def contribute(
+    context: Context, offer: Offer, folder: Path, settings: RunSettings
+) -> dict[str, Any]:
     """Download into ``folder``, verify, run, and return the result to upload."""
-    if wishes.image and IMAGE not in str(offer.meta.get("cmd")):
+    if settings.image and IMAGE not in str(offer.meta.get("cmd")):
         raise CkError(f"{offer.name} takes no image")
 
     def say_waiting() -> None:
@@ -38,28 +40,28 @@ def contribute(context: Context, offer: Offer, folder: Path, wishes: Wishes) -> 
 
     with (
         locked(folder.parent / ".lock", on_wait=say_waiting),
-        machine_for(context, wishes.target, wishes.target_os) as (machine, target),
+        machine_for(context, settings.target, settings.target_os) as (machine, target),
     ):
         facts = Facts({}) if machine.emulated else machine.describe()
-        abis = facts.abis if facts.api and not wishes.target_os else [target.abi]
+        abis = facts.abis if facts.api and not settings.target_os else [target.abi]
         android = first_number(facts.first("ro.build.version.release")) or 0
         abi = offer.abi_for(Platform(abis, android))
         items = offer.items(abi)
         files = verified_files(context.reporter, items, folder / FILES_FOLDER)
         defaults = (files[item.place] for item in items if item.flag("default_image"))
-        image = wishes.image or next(defaults, None)
-        trial = Trial(offer, machine, items, folder, files, image, wishes.timeout_s)
+        image = settings.image or next(defaults, None)
+        runner = Runner(offer, machine, items, folder, files, image, settings.timeout_s)
         if not facts.api:
-            trial.check_loader()
+            runner.check_loader()
         return {
             "id": os.urandom(16).hex(),
             "ck": ck.__version__,
             "scenario": offer.uid,
-            "device": _device(facts, abi, wishes.device_name, machine.emulated),
+            "device": _device(facts, abi, settings.device_name, machine.emulated),
             "emulated": machine.emulated,
             "files": {item.place: item.raw.get("sha256") or item.raw["md5"] for item in items},
             **({"image": {"name": image.name}} if image else {}),
-            **_measure(context, trial, wishes.repetitions),
+            **_measure(context, runner, settings.repetitions),
         }
 
 
@@ -73,22 +75,22 @@ def misprediction(result: dict[str, Any], image: Path, correct_answer: str) -> d
     }
 
 
-def _measure(context: Context, trial: Trial, repetitions: int) -> dict[str, Any]:
-    """One run to warm up, as in the app, and then those that count."""
-    monitor, runs = Monitor(trial.machine), []
+def _measure(context: Context, runner: Runner, repetitions: int) -> dict[str, Any]:
+    """Run once to warm up, as the app does, and then measure."""
+    monitor, runs = Monitor(runner.machine), []
     before = monitor.reading()
-    with context.reporter.progress(f"Running {trial.offer.name}") as progress:
+    with context.reporter.progress(f"Running {runner.offer.name}") as progress:
         for done in range(repetitions + 1):
             progress.update(done, repetitions + 1)
-            runs.append(trial.run())
+            runs.append(runner.run())
     after = monitor.reading(max_age_s=0)
     samples = [characteristics for characteristics, _ in runs[1:]]
     times = [sample["execution_time"] for sample in samples]
     return {
         "samples": samples,
         "prediction": runs[-1][1],
-        "conditions": {} if trial.machine.emulated else {"before": before, "after": after},
-        "warnings": [*heat_warnings([before, after]), *noise_warnings("execution_time", times)],
+        "conditions": {} if runner.machine.emulated else {"before": before, "after": after},
+        "warnings": monitor.warnings([before, after], "execution_time", times),
     }
 
 

@@ -13,7 +13,7 @@ from ck_scenario.scratch import scratch_folder
 
 
 def verified_files(reporter: Reporter, items: Sequence[Item], root: Path) -> dict[str, Path]:
-    """By their place under ``root``, with those that come out of archives."""
+    """Download and check files. Returns them by place under ``root``, unzipped ones too."""
     files = {item.place: root / item.place for item in items}
     for item in items:
         if not (item.raw.get("sha256") or item.raw.get("md5")):
@@ -31,7 +31,7 @@ def verified_files(reporter: Reporter, items: Sequence[Item], root: Path) -> dic
 
 
 def _unzip(item: Item, root: Path, files: dict[str, Path]) -> None:
-    """Afresh each time, since only the archive has a hash. It replaces no listed file."""
+    """Unzip afresh, since only the archive has a hash. It replaces no listed file."""
     with scratch_folder(root, "unzip") as scratch:
         unpack(files[item.place], content := scratch / "content")
         for member in sorted(content.rglob("*")):

@@ -13,7 +13,7 @@ from ck_scenario.scenario import USUAL_TARGETS, Item, oldest_android
 
 @dataclass(frozen=True)
 class Platform:
-    """``abis`` come best first. ``android`` is the major release, or 0 where that is no bar."""
+    """A machine's ABIs, best first, and its major Android release, or 0 if that is no bar."""
 
     abis: Sequence[str]
     android: int = 0

@@ -24,7 +24,7 @@ _UNAUTHORISED = (401, 403)
 
 
 class Unreachable(CkError):
-    """The server may answer another time."""
+    """The server did not answer, but may another time."""
 
 
 class _Refused(CkError):
@@ -65,7 +65,7 @@ class Server:
         return [r for r in records if isinstance(r, dict) and isinstance(r.get("meta"), dict)]
 
     def keep(self, route: str, upload: Mapping[str, Any]) -> None:
-        """Every upload goes through the outbox, so that nothing measured is ever only in memory."""
+        """Put an upload in the outbox, so that nothing measured is ever only in memory."""
         write_atomically(self.outbox / f"{time.time_ns()}.{route}.json", dump_json(upload))
 
     def deliver(self) -> Delivery:

@@ -9,12 +9,12 @@ from typing import Any
 from ck import Cid, CkError, Context, action
 from ck_package import declared_options
 from ck_scenario.making.engines import ENGINES_MODULE
-from ck_scenario.scenario import MODULE
+from ck_scenario.scenario import MODULE, Problem
 
 
 @dataclass(frozen=True)
 class Bumped:
-    """``versions`` has the new scenarios' addresses.
+    """The result of ``ck bump``. ``versions`` has the new scenarios' addresses.
 
     ``updated`` names all that changed, and ``live`` those of them that are not outdated.
     """
@@ -30,7 +30,7 @@ class Bumped:
 
 @dataclass(frozen=True)
 class Generated:
-    """``plan`` is filled by ``--dry-run``."""
+    """The result of ``ck generate``. ``plan`` is filled by ``--dry-run``."""
 
     updated: list[str]
     plan: list[str] = field(default_factory=list)
@@ -113,7 +113,7 @@ def generate(
     from ck_scenario.making import choosing, generating
     from ck_scenario.making.jobs import Planner
 
-    problems: list[str] = []
+    problems: list[Problem] = []
     subjects = choosing.named(context, cid, name, params or {}, problems)
     jobs = Planner(context, prune_engine, prune_target_os).plan(subjects, problems)
     if dry_run:

@@ -53,7 +53,10 @@ def built_files(items: list[Item], build: Build) -> dict[str, Path]:
 
 
 def check_shipped(build: Build, built: Mapping[str, Path], kept: Mapping[str, Path | None]) -> None:
-    """``kept`` is the rest of the scenario's code. ``None`` is a file that is hosted elsewhere."""
+    """Refuse binaries that would not load on a device.
+
+    ``kept`` is the rest of the scenario's code. ``None`` is a file that is hosted elsewhere.
+    """
     target, every = build.compilation.target, {**kept, **built}
     faults = [
         f"{name} {fault}"

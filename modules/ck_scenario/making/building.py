@@ -70,6 +70,6 @@ class Build:
 
 
 def _tags(meta: dict[str, Any], dependency: str) -> str:
-    """Those that the program asks for, less its placeholders."""
+    """The tags that the program asks for, less its placeholders."""
     tags = as_list(meta.get("compile_deps", {}).get(dependency, {}).get("tags"))
     return ",".join(tag for tag in tags if "$#" not in tag)

@@ -15,7 +15,7 @@ from ck_scenario.making.edits import Edits, editing, is_editable, outdated_error
 from ck_scenario.making.engines import ENGINES_MODULE
 from ck_scenario.making.moves import Move, apply_moves
 from ck_scenario.making.versions import next_name, next_title, split_version
-from ck_scenario.scenario import Item, Scenario, scenarios
+from ck_scenario.scenario import Item, Problem, Scenario, scenarios
 
 _ROOT = re.compile(r"(code|data)/[0-9a-f]{16}(?=/|$)")
 _MAX_TEXT_BYTES = 2**20
@@ -24,7 +24,10 @@ _NOT_INHERITED = ("outdated", "_base_entry", "backup_data_uid")
 
 @dataclass(frozen=True)
 class Successor:
-    """``roots`` maps the ``code/UID`` and ``data/UID`` folders that get new names."""
+    """A scenario's next version.
+
+    ``roots`` maps the ``code/UID`` and ``data/UID`` folders that get new names.
+    """
 
     old: Scenario
     roots: dict[str, str]
@@ -59,10 +62,10 @@ def bump(context: Context, cid: Cid) -> tuple[dict[str, Entry], list[str]]:
 
 def _chosen(context: Context, cid: Cid) -> list[Scenario]:
     entries = context.store.every_entry(cid)
-    problems: list[str] = []
+    problems: list[Problem] = []
     found = list(scenarios(context, cid, problems))
     if problems:
-        raise CkError("\n".join(problems))
+        raise CkError("\n".join(problem.message for problem in problems))
     live = [s for s in found if not (s.is_outdated or s.is_template)]
     if not live:
         raise _nothing_to_bump(cid, found)
@@ -85,14 +88,14 @@ def _nothing_to_bump(cid: Cid, found: list[Scenario]) -> CkError:
 
 
 def _users(edits: Edits, holder: Scenario) -> Iterator[tuple[Scenario, list[int]]]:
-    """Those that follow its files to the new version, with the positions of those files."""
+    """The scenarios that follow its files to the new version, with those files' positions."""
     own = ("", holder.entry.uid, holder.entry.name)
     yield holder, [index for index, item in enumerate(holder.items) if item.lender in own]
     yield from (pair for pair in edits.borrowers(holder.entry) if is_editable(pair[0]))
 
 
 def _new_roots(edits: Edits, holder: Scenario) -> dict[str, str]:
-    """A device keeps all scenarios in one tree, so a version needs folders of its own.
+    """New folder names for a version, since a device keeps all scenarios in one tree.
 
     A folder keeps its name if it also receives another scenario's files, if a file mentions it,
     or if there is a link that might lead through it.
@@ -113,7 +116,7 @@ def _new_roots(edits: Edits, holder: Scenario) -> dict[str, str]:
 
 
 def _next_meta(edits: Edits, old: Scenario) -> dict[str, Any]:
-    """Also marks the old version, but not the scenarios that have it as their base."""
+    """The new version's meta. Marks the old one outdated, but not those based on it."""
     meta = {key: copy.deepcopy(v) for key, v in old.meta.items() if key not in _NOT_INHERITED}
     meta["title"] = next_title(
         as_text(meta.get("title")) or split_version(old.entry.name)[0], old.entry.name

@@ -13,7 +13,7 @@ from typing import Any
 from ck import Change, Cid, CkError, Context, Draft, Entry, Repo
 from ck_scenario.making.versions import split_version
 from ck_scenario.metas import rewrite
-from ck_scenario.scenario import MODULE, Scenario, scenarios
+from ck_scenario.scenario import MODULE, Problem, Scenario, scenarios
 
 
 def is_editable(scenario: Scenario) -> bool:
@@ -29,7 +29,7 @@ def outdated_error(scenario: Scenario) -> CkError:
 
 
 def check_unused(context: Context, cid: Cid) -> None:
-    """In any repo, since two scenarios of one name could not be told apart."""
+    """Refuse a name that any repo has, since two such scenarios could not be told apart."""
     for entry in context.store.entries(cid._replace(repo="")):
         raise CkError(f"{entry} already exists")
     folder = context.store.repo(cid.repo).folder(context.store.module(MODULE)) / cid.entry
@@ -42,7 +42,7 @@ class Edits:
 
     def __init__(self, context: Context, change: Change) -> None:
         self.context, self.change = context, change
-        self.unreadable: list[str] = []
+        self.unreadable: list[Problem] = []
         self.scenarios = list(scenarios(context, Cid(), self.unreadable))
         self.updated: list[str] = []
         self._metas: dict[str, dict[str, Any]] = {}
@@ -59,7 +59,7 @@ class Edits:
         return self._metas[scenario.entry.folder]
 
     def borrowers(self, lender: Entry) -> Iterator[tuple[Scenario, list[int]]]:
-        """Outdated ones too, each with the positions in its ``files`` of what it borrows."""
+        """The scenarios that borrow from one, outdated too, with the positions of those files."""
         for scenario in self.scenarios:
             positions = [
                 index
@@ -88,7 +88,7 @@ class Edits:
         self.change.move(staged, target)
 
     def save(self) -> None:
-        """Only the keys that changed are written, so the rest may still come from a base."""
+        """Write only the keys that changed, so that the rest may still come from a base."""
         for scenario in self.scenarios:
             meta = self._metas.get(scenario.entry.folder, {})
             changed = {key: value for key, value in meta.items() if scenario.meta.get(key) != value}
@@ -99,7 +99,7 @@ class Edits:
 
 @contextlib.contextmanager
 def editing(context: Context, *destinations: Repo) -> Iterator[Edits]:
-    """Locks each repo with a live scenario, since any of them may borrow."""
+    """Begin an edit, locking each repo with a live scenario, since any of them may borrow."""
     holding = (s.entry.repo for s in scenarios(context, Cid()) if is_editable(s))
     with context.store.changing(*dict.fromkeys([*holding, *destinations])) as change:
         yield (edits := Edits(context, change))

@@ -43,7 +43,7 @@ class Engine:
 
 
 def shared_engines(context: Context) -> list[Engine]:
-    """From the module's entry in every repo that has one. Users' rows come before bundled ones."""
+    """The engines in every repo's module entry, users' before the bundled ones."""
     store, engines = context.store, list[Engine]()
     entries = store.entries(Cid(module="module", entry=ENGINES_MODULE))
     for entry in sorted(entries, key=lambda entry: entry.repo.read_only):

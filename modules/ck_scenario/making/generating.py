@@ -15,7 +15,7 @@ from ck_scenario.making.edits import Edits, editing, is_editable
 from ck_scenario.making.jobs import Job
 from ck_scenario.making.moves import apply_moves
 from ck_scenario.making.swapping import Swap
-from ck_scenario.making.templates import Filling
+from ck_scenario.making.templates import TemplateInstance
 from ck_scenario.scenario import Item, Scenario
 from ck_scenario.scratch import scratch_folder
 
@@ -31,19 +31,19 @@ def describe(jobs: list[Job]) -> list[str]:
     items = {item.path: item for build in _builds(jobs) for item in build.describe()}
     lines = [next(iter(item.lines())) for item in items.values()]
     for job in jobs:
-        verb = "create" if isinstance(job.subject, Filling) else "refresh"
+        verb = "create" if isinstance(job.subject, TemplateInstance) else "refresh"
         lines.append(f"{verb} {job}: {', '.join(build.abi for build in job.builds) or 'data'}")
     return lines
 
 
 def generate(context: Context, jobs: list[Job]) -> list[str]:
-    """Returns the names of the scenarios that changed."""
+    """Carry out the jobs, and return the names of the scenarios that changed."""
     with contextlib.ExitStack() as stack:
         for build in _builds(jobs):
             stack.enter_context(build.made())
         scratch = stack.enter_context(scratch_folder(context.home.tools, "generate"))
         outcomes = [_make(context, job, scratch / str(n)) for n, job in enumerate(jobs)]
-        fillings = [job.subject for job in jobs if isinstance(job.subject, Filling)]
+        fillings = [job.subject for job in jobs if isinstance(job.subject, TemplateInstance)]
         with editing(context, *(context.store.repo(f.cid.repo) for f in fillings)) as edits:
             _publish(edits, outcomes)
     return list(dict.fromkeys(edits.updated))
@@ -56,7 +56,7 @@ def _builds(jobs: list[Job]) -> list[Build]:
 def _make(context: Context, job: Job, scratch: Path) -> GenerationResult:
     subject, meta = job.subject, copy.deepcopy(job.meta)
     (work := scratch / "work").mkdir(parents=True)
-    if isinstance(subject, Filling):
+    if isinstance(subject, TemplateInstance):
         swap = Swap(meta, scratch / "entry", os.urandom(8).hex())
         swap.folder.mkdir()
         subject.copy_inputs(swap.folder)
@@ -90,18 +90,21 @@ def _put_build(job: Job, swap: Swap, build: Build) -> None:
 
 
 def _held_file(job: Job, item: Item) -> Path | None:
-    scenario = job.subject.template if isinstance(job.subject, Filling) else job.subject
+    scenario = job.subject.template if isinstance(job.subject, TemplateInstance) else job.subject
     if item.is_external and (item.lender or not scenario.file(item).exists()):
         return None
     return scenario.file(item)
 
 
 def _publish(edits: Edits, outcomes: list[GenerationResult]) -> None:
-    """A scenario's own changes come first, since as a borrower it may then get more."""
+    """Apply the changes.
+
+    A scenario's own changes come first, since as a borrower it may then get more.
+    """
     changed = []
     for outcome in outcomes:
         subject, swap = outcome.job.subject, outcome.swap
-        if isinstance(subject, Filling):
+        if isinstance(subject, TemplateInstance):
             entry = edits.add(subject.cid, Draft(swap.meta, uid=swap.uid))
             for child in sorted(swap.folder.iterdir()):
                 edits.put(child, entry.path / child.name)
@@ -150,7 +153,7 @@ def _update_borrowers(edits: Edits, lender: Scenario, outcome: GenerationResult)
 
 
 def _borrow_new_libraries(files: list[dict[str, object]], swap: Swap, abi: str) -> None:
-    """A rebuilt program may need a library that it did not before."""
+    """Add to a borrower the libraries that a rebuilt program newly needs."""
     present = {item.name for item in code_items([Item(raw) for raw in files], abi)}
     for item in code_items(swap.items, abi):
         if item.name not in present and str(item) in swap.writes:
@@ -158,7 +161,7 @@ def _borrow_new_libraries(files: list[dict[str, object]], swap: Swap, abi: str) 
 
 
 def _remove_unused(edits: Edits, entry: Entry, swap: Swap) -> None:
-    """An old file stays for as long as any scenario lists it, an outdated one included."""
+    """Remove the old files that no scenario lists, not even an outdated one."""
     used = {str(item) for item in swap.items if not item.lender}
     for borrower, _ in edits.borrowers(entry):
         items = map(Item, edits.meta(borrower)["files"])

@@ -16,8 +16,8 @@ from ck_scenario.making.building import Build
 from ck_scenario.making.choosing import Subject
 from ck_scenario.making.engines import ENGINES_MODULE, Engine, engine_of, shared_engines
 from ck_scenario.making.preparing import Preparation
-from ck_scenario.making.templates import Filling
-from ck_scenario.scenario import Item, Scenario
+from ck_scenario.making.templates import TemplateInstance
+from ck_scenario.scenario import Item, Problem, Scenario
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Job:
 
     def __str__(self) -> str:
         subject = self.subject
-        return subject.cid.entry if isinstance(subject, Filling) else subject.entry.name
+        return subject.cid.entry if isinstance(subject, TemplateInstance) else subject.entry.name
 
     @property
     def abis(self) -> list[str]:
@@ -39,7 +39,9 @@ class Job:
         return [Item(raw) for raw in self.meta.get("files", ())]
 
     def preparation(self, context: Context) -> Preparation:
-        subject = self.subject.template if isinstance(self.subject, Filling) else self.subject
+        subject = (
+            self.subject.template if isinstance(self.subject, TemplateInstance) else self.subject
+        )
         return Preparation(context, str(self), self.meta, subject.entry.path)
 
 
@@ -51,8 +53,8 @@ class Planner:
         self._known_targets: dict[str, str] = {}
         self._faults: dict[str, list[str]] = {}
 
-    def plan(self, subjects: list[Subject], problems: list[str]) -> list[Job]:
-        jobs = [Job(s, s.meta() if isinstance(s, Filling) else s.meta) for s in subjects]
+    def plan(self, subjects: list[Subject], problems: list[Problem]) -> list[Job]:
+        jobs = [Job(s, s.meta() if isinstance(s, TemplateInstance) else s.meta) for s in subjects]
         wanted = [job for job in self._of_engines(jobs) if self._plan(job)]
         for name in self._targets if self._known_targets else ():
             if name not in (*self._known_targets, *self._known_targets.values()):
@@ -63,7 +65,7 @@ class Planner:
         ]
         if problems or lines:
             raise CkError(
-                "\n    ".join(["nothing was generated:", *problems, *lines]),
+                "\n    ".join(["nothing was generated:", *(p.message for p in problems), *lines]),
                 hint="add what is missing, or choose with --prune_engine and --prune_target_os",
             )
         return wanted
@@ -100,7 +102,7 @@ class Planner:
         engine = as_text(job.meta.get("engine"))
         fault = f"no program serves the engine {engine!r}"
         where = f"add a row to prog_uoa, in the scenario or in module:{ENGINES_MODULE}"
-        if self._engines or isinstance(job.subject, Filling):
+        if self._engines or isinstance(job.subject, TemplateInstance):
             self._faults.setdefault(f"{fault}; {where}", []).append(str(job))
         else:
             self._context.reporter.warn(f"{job} stays as it is: {fault}; {where}")
@@ -129,13 +131,13 @@ class Planner:
         return self._builds[key]
 
     def _add_build(self, job: Job, build: Build) -> None:
-        """A scenario that borrows its program gets it when its lender does."""
+        """Plan a build, unless the program is borrowed and so comes with its lender's."""
         name, subject = program_name(job.items, build), job.subject
         borrowed = [item for item in code_items(job.items, build.abi) if item.lender]
         program = next((item for item in borrowed if item.name == name), None)
         if program is None:
             job.builds.append(build)
-        elif not isinstance(subject, Filling):
+        elif not isinstance(subject, TemplateInstance):
             lender = Scenario(self._context, subject.holder(program))
             if lender.is_outdated:
                 self._context.store.warn(f"{job} keeps the {name} of the outdated {lender}")

@@ -23,7 +23,7 @@ class Prepared(NamedTuple):
 
 @dataclass(frozen=True)
 class Preparation:
-    """``source`` is the scenario's folder, or for a new one what it will hold."""
+    """Runs the steps. ``source`` is the scenario's folder, or for a new one what it will hold."""
 
     context: Context
     owner: str
@@ -45,7 +45,7 @@ class Preparation:
         return [cid for cid in (Cid.parse(t) for t in texts if "$#" not in t) if cid.entry]
 
     def stamp(self) -> str:
-        """Changes with the steps, the metas of the entries that they name, and the input files."""
+        """A digest of the steps, the metas of the entries that they name, and the input files."""
         inputs = {
             str(inside): file_digest(path)
             for path in payload(self.source)
@@ -55,7 +55,7 @@ class Preparation:
         return digest(self.steps, self.outputs, inputs, metas)
 
     def check(self) -> None:
-        """That each step's action and options exist."""
+        """Check that each step's action and options exist."""
         for step in self.steps:
             options = dict.fromkeys(step.get("options", ()))
             if "$#" not in (cid := step.get("cid", "")):
@@ -77,7 +77,7 @@ class Preparation:
 
 
 def _matches(output: Mapping[str, Any], fill: Placeholders) -> Iterator[Prepared]:
-    """Only the file's name is a pattern, since a folder's path may have brackets."""
+    """The matching files. Only the name is a pattern, since a folder's path may have brackets."""
     folder, pattern = os.path.split(
         os.path.join(fill.fill("$#work_path#$"), fill.fill(output["from"]))
     )

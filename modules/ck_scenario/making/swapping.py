@@ -59,7 +59,7 @@ class Swap:
                     )
 
     def put_data(self, prepared: list[Prepared]) -> None:
-        """These files share a folder, which ``cmd`` may name, so they move together."""
+        """Put in data files, which move together since ``cmd`` may name their folder."""
         new = {each.file.name: (each.file, file_fingerprint(each.file)) for each in prepared}
         gone = [item for item in self.items if item.flag("prepared") and item.name not in new]
         self.dropped += [item.place for item in gone]

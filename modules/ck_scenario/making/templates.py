@@ -25,8 +25,8 @@ def default_name(template: Scenario) -> str:
 
 
 @dataclass(frozen=True)
-class Filling:
-    """``cid`` is the scenario to be, and ``given`` holds the parameters that the user set."""
+class TemplateInstance:
+    """A template with the ``given`` parameters, which becomes the scenario ``cid``."""
 
     template: Scenario
     cid: Cid
@@ -48,12 +48,12 @@ class Filling:
 
     @cached_property
     def recorded_params(self) -> dict[str, Any]:
-        """A file goes by its digest, since its path means nothing on another machine."""
+        """The parameters, with a file's digest for its path, which means nothing elsewhere."""
         chosen = {name: value for name, value in self.params.items() if value is not None}
         return chosen | {name: file_digest(file) for name, file in self._files.items()}
 
     def meta(self) -> dict[str, Any]:
-        """Placeholders that are not parameters stay, for ``prepare`` and for the device."""
+        """The new meta. Other placeholders stay, for ``prepare`` and the device."""
         inputs = {name: f"$#src_path#$inputs/{name}/{f.name}" for name, f in self._files.items()}
         values = {"name": self.cid.entry, **self.params, **inputs}
         kept = {k: v for k, v in self.template.meta.items() if k not in _TEMPLATE_KEYS}
@@ -68,7 +68,7 @@ class Filling:
         }
 
     def copy_inputs(self, folder: Path) -> None:
-        """The template's own files and the user's, so that the scenario can be made again."""
+        """Copy the template's files and the user's, so that the scenario can be made again."""
         source = self.template.entry.path
         copies = {
             path.relative_to(source): path
@@ -99,7 +99,7 @@ def _shell_word(value: object) -> str:
 
 
 def _filled(node: Any, values: Mapping[str, Any], as_word: Callable[[object], str]) -> Any:
-    """A key or list item that mentions an unset parameter is left out."""
+    """Fill in parameters, leaving out a key or list item that mentions an unset one."""
     if isinstance(node, dict):
         pairs = ((key, _filled(value, values, as_word)) for key, value in node.items())
         return {key: value for key, value in pairs if value is not _UNSET}

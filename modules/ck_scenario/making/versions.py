@@ -8,7 +8,7 @@ _VERSIONED = re.compile(r"(.+)-v([1-9][0-9]{0,8})")
 
 
 def split_version(name: str) -> tuple[str, int]:
-    """A name without a version is the first."""
+    """A name's stem and version, which is 1 if it has none."""
     match = _VERSIONED.fullmatch(name)
     return (match[1], int(match[2])) if match else (name, 1)
 
@@ -19,7 +19,7 @@ def next_name(name: str) -> str:
 
 
 def next_title(title: str, name: str) -> str:
-    """A title reads ``ENGINE v2: MODEL``. The model may have a version of its own, which stays."""
+    """The next title, as in ``ENGINE v2: MODEL``. The model's own version stays."""
     _, version = split_version(name)
     engine, colon, model = title.partition(":")
     if version > 1 or name.endswith("-v1"):

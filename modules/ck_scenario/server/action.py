@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ck import Cid, CkError, Context, action
-from ck_experiment import address, require
+from ck_experiment import require
 from ck_scenario.scenario import MODULE
 
 
@@ -56,7 +56,7 @@ def serve(
     with listening.listener(host, port) as listener:
         if not (token or listening.is_private(listener)):
             context.reporter.warn("whoever reaches this port can upload; CK_CROWD_TOKEN limits it")
-        served = site.Site(context, cid, address(record_uoa))
+        served = site.Site(context, cid, record_uoa)
         offered, experiment = len(served.catalogue().offered), served.experiment()
         application = app.application(served, guards.Gate(token, uploads_per_minute))
         context.reporter.note(f"scenarios on offer: {offered}; results go to {experiment}")

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ck import as_list, as_text
+from ck import added, as_list, as_text
 from ck_scenario.scenario import MODULE, Item, Scenario, first_number
 from ck_scenario.server import replies, uploads
 from ck_scenario.server.guards import Gate
@@ -45,7 +45,10 @@ def answer(site: Site, gate: Gate, request: Request, body: bytes) -> Response:
 
 
 def refusal(request: Request, error: HTTPException) -> Response:
-    """The app shows an error only under status 200, but would save such a reply to a download."""
+    """An error as the app expects it.
+
+    The app shows an error only under status 200, but would save such a reply to a download.
+    """
     status = 200 if request.method == "POST" else error.status_code
     reply = {"return": 16 if error.status_code == 404 else 1, "error": error.detail}
     return replies.as_json(reply, status, error.headers)
@@ -75,12 +78,7 @@ def _search_record(scenario: Scenario, offer: dict[str, Any], abis: list[str]) -
     offer["meta"]["files"] += stand_ins
     offer["total_file_size"] += sum(first_number(raw.get("file_size")) or 0 for raw in stand_ins)
     return {
-        "repo_uoa": entry.repo.name,
-        "repo_uid": entry.repo.uid,
-        "module_uoa": entry.module.name,
-        "module_uid": entry.module.uid,
-        "data_uoa": entry.name,
-        "data_uid": entry.uid,
+        **{key: value for key, value in added(entry).items() if key.endswith(("_uoa", "_uid"))},
         # The app makes no use of these three, yet drops the whole list if one is absent.
         "search_dict": {},
         "search_string": "",
@@ -90,7 +88,7 @@ def _search_record(scenario: Scenario, offer: dict[str, Any], abis: list[str]) -
 
 
 def _stand_in_libraries(items: list[Item]) -> list[dict[str, Any]]:
-    """The app runs no scenario without a library, so a static program is listed again as one."""
+    """A static program listed again as a library, since the app runs nothing without one."""
     programs = [item for item in items if item.flag("executable")]
     if any(item.flag("library") for item in programs):
         return []
@@ -121,7 +119,7 @@ def _process(site: Site, request: Request, fields: dict[str, Any]) -> dict[str, 
 
 
 def _samples(raw: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A program's own ``execution_time`` wins, as in ``ck crowdsource``, which shares the ranking.
+    """The samples. The program's own ``execution_time`` wins, as in ``ck crowdsource``.
 
     Timer files pair with times from the end, in case the first is the warm-up's.
     """
@@ -149,7 +147,7 @@ def _correct(site: Site, request: Request, fields: dict[str, Any]) -> dict[str, 
 
 
 def _identified(upload: dict[str, Any]) -> dict[str, Any]:
-    """The app sends no id, so a retry is known by its content."""
+    """The upload with a digest as its id, since the app sends none and may retry."""
     content = json.dumps(upload, sort_keys=True).encode()
     return upload | {"id": hashlib.sha256(content).hexdigest()[:32]}
 

@@ -18,8 +18,8 @@ from starlette.routing import Route
 from ck import CkError, as_list
 from ck_scenario.scenario import first_number
 from ck_scenario.server import android, replies, uploads
-from ck_scenario.server.board import Board
 from ck_scenario.server.guards import Gate, read_body
+from ck_scenario.server.results_page import ResultsPage
 from ck_scenario.server.site import Site
 
 _ANDROID_PATH = "/web"
@@ -44,12 +44,12 @@ class _Handlers:
     def __init__(self, site: Site, gate: Gate) -> None:
         self._site = site
         self._gate = gate
-        self._board = Board(site)
+        self._results_page = ResultsPage(site)
         self._drawing = asyncio.Lock()  # viewers wait here, and leave the threads to uploads
 
     async def page(self, request: Request) -> Response:
         async with self._drawing:
-            html, policy = await run_in_threadpool(self._board.current)
+            html, policy = await run_in_threadpool(self._results_page.current)
         return HTMLResponse(html, headers={**replies.HEADERS, "Content-Security-Policy": policy})
 
     def scenarios(self, request: Request) -> Response:

@@ -12,15 +12,15 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from ck import Entry, locked, write_atomically
-from ck_experiment import RESULTS, Point, Recording, log_files, read_log, save
+from ck_experiment import RESULTS, Point, Recording, read_recording, recording_files, save_recording
 from ck_package import digest
 
 _UPLOAD_ID = re.compile(r"-([0-9a-f]{32})\.jsonl$")
 
 
 @dataclass(frozen=True)
-class Deposit:
-    """``files`` are by their place in the experiment's folder."""
+class StoredUpload:
+    """An upload as a recording, with ``files`` by their place in the experiment's folder."""
 
     recording: Recording
     points: list[Point] = field(default_factory=list)
@@ -28,13 +28,13 @@ class Deposit:
 
 
 def upload_id(path: str) -> str:
-    """A recording's name ends with it, so the folder's listing is the whole index."""
+    """The upload's id, with which a recording's file name ends."""
     match = _UPLOAD_ID.search(path)
     return match[1] if match else ""
 
 
 class Archive:
-    """Each call is given the experiment anew, since it may be moved or removed meanwhile."""
+    """Stores uploads. Each call is given the experiment, which may be moved meanwhile."""
 
     def __init__(self, lock: Path) -> None:
         self._lock = lock
@@ -45,24 +45,26 @@ class Archive:
         with self._opened(entry):
             return self._read(name)
 
-    def keep(self, entry: Entry, name: str, content: object, make: Callable[[], Deposit]) -> bool:
-        """Whether the upload was new. ``make`` may be slow, and is not called for a retry."""
+    def keep(
+        self, entry: Entry, name: str, content: object, make: Callable[[], StoredUpload]
+    ) -> bool:
+        """Store an upload, and return whether it was new. ``make`` is not called for a retry."""
         fingerprint = digest(content)
         if _is_retry(self.find(entry, name), name, fingerprint):
             return False
-        deposit = make()
+        stored = make()
         with self._opened(entry):
             if _is_retry(self._read(name), name, fingerprint):
                 return False
             recording = replace(
-                deposit.recording,
-                id=f"{deposit.recording.id.rpartition('-')[0]}-{name}",
-                details={**deposit.recording.details, "upload": name, "digest": fingerprint},
+                stored.recording,
+                id=f"{stored.recording.id.rpartition('-')[0]}-{name}",
+                details={**stored.recording.details, "upload": name, "digest": fingerprint},
             )
-            for place, data in deposit.files.items():
+            for place, data in stored.files.items():
                 write_atomically(entry.path / place, data)
                 _sync((entry.path / place).parent)
-            path = save(entry, recording, deposit.points)
+            path = save_recording(entry, recording, stored.points)
             for folder in (path.parent, entry.path):
                 _sync(folder)
             self._paths[name], self._listed = str(path), _state(entry)
@@ -70,16 +72,16 @@ class Archive:
 
     @contextlib.contextmanager
     def _opened(self, entry: Entry) -> Iterator[None]:
-        """A pull or another server may have changed the folder. The lock holds threads off too."""
+        """Lock the folder, and list it again if a pull or another server has changed it."""
         with locked(self._lock):
             if (state := _state(entry)) != self._listed:
-                self._paths = {upload_id(path): path for path in log_files(entry)}
+                self._paths = {upload_id(path): path for path in recording_files(entry)}
                 self._listed = state
             yield
 
     def _read(self, name: str) -> Recording | None:
         path = self._paths.get(name)
-        return read_log(path, lambda _: None)[0] if path and os.path.exists(path) else None
+        return read_recording(path, lambda _: None)[0] if path and os.path.exists(path) else None
 
 
 def _is_retry(earlier: Recording | None, name: str, fingerprint: str) -> bool:
@@ -94,7 +96,7 @@ def _state(entry: Entry) -> tuple[str, int]:
 
 
 def _sync(folder: Path) -> None:
-    """A rename outlives a power cut only once its folder is on disk."""
+    """Flush a folder to disk, so that a rename in it outlives a power cut."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -15,7 +15,7 @@ from ck_scenario.scenario import Item, Scenario, first_number, oldest_android, s
 
 
 class Catalogue:
-    """Lives for one request."""
+    """The scenarios as one request sees them."""
 
     def __init__(self, context: Context, cid: Cid) -> None:
         self._context = context
@@ -23,7 +23,7 @@ class Catalogue:
 
     @cached_property
     def known(self) -> dict[str, Scenario]:
-        """By UID. Outdated ones are here too, since results made offline arrive late."""
+        """All scenarios by UID, outdated ones too, since results made offline arrive late."""
         found: dict[str, Scenario] = {}
         for scenario in scenarios(self._context, self._cid):
             if not scenario.is_template:
@@ -35,7 +35,7 @@ class Catalogue:
         return sorted((each for each in self.known.values() if each.is_offered), key=title)
 
     def scenario(self, uid: str) -> Scenario:
-        """Where the address leaves the entry open, only that one meta is read."""
+        """The scenario with a UID, reading only its meta where the address allows."""
         for found in scenarios(self._context, self._cid._replace(entry=self._cid.entry or uid)):
             if found.entry.uid.lower() == uid.lower() and not found.is_template:
                 return found
@@ -59,7 +59,7 @@ class Catalogue:
             yield scenario, {"meta": scenario.meta | {"files": files}, "total_file_size": size}
 
     def file(self, holder: str, place: str) -> Path:
-        """The request is only compared with what scenarios list, and never made into a path."""
+        """A listed file. The request is only compared with the lists, never made into a path."""
         for scenario in self.offered:
             for item in (item for item in scenario.items if str(item) == place):
                 with contextlib.suppress(CkError):

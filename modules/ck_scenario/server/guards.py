@@ -23,7 +23,7 @@ class Gate:
         self._rate = RateLimit(uploads_per_minute) if uploads_per_minute else None
 
     def admit(self, request: Request, token: str = "") -> None:
-        """A refused upload counts towards the rate too, which slows the guessing of a token."""
+        """Check the rate and the token. A refusal counts too, which slows token guessing."""
         if "origin" in request.headers:  # or any page that its owner visits could post to it
             raise HTTPException(403, "uploads from web pages are not accepted")
         client = network_of(request.client.host if request.client else "")
@@ -38,7 +38,7 @@ class Gate:
 
 
 class RateLimit:
-    """A client may spend a minute's allowance at once, and earns it back evenly."""
+    """A token bucket: a client may spend a minute's allowance at once, and regains it evenly."""
 
     def __init__(self, per_minute: int) -> None:
         self._cost_s = _MINUTE_S / per_minute
@@ -60,7 +60,7 @@ class RateLimit:
 
 
 def network_of(host: str) -> str:
-    """One IPv6 subscriber has a whole /64 of addresses."""
+    """The network that counts as one client: for IPv6, a subscriber's whole /64."""
     with contextlib.suppress(ValueError):
         address = ipaddress.IPv6Address(host)
         return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))

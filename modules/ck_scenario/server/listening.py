@@ -15,7 +15,7 @@ _GRACE_S = 5
 
 
 def listener(host: str, port: int) -> socket.socket:
-    """Bound here rather than by uvicorn, which exits on an error and hides the port it took."""
+    """Bind the socket. uvicorn would exit on an error, and hide the port that it took."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         bound = socket.create_server(address, family=family, backlog=_BACKLOG)
@@ -37,7 +37,7 @@ def url(bound: socket.socket) -> str:
 
 
 def run(application: ASGIApp, bound: socket.socket) -> None:
-    """There is no access log: it would hold volunteers' addresses, and the app's token."""
+    """Serve, with no access log: it would hold volunteers' addresses, and the app's token."""
     config = uvicorn.Config(
         application,
         backlog=_BACKLOG,

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ck import as_text
-from ck_experiment import Goal, Point, Summary, median_of, summarize
+from ck_experiment import Goal, Point, Summary
 from ck_scenario.scenario import Scenario
 from ck_scenario.server.uploads import anonymous
 
 
 class Device(NamedTuple):
-    """Results that agree in all of this share a row."""
+    """The facts in which results must agree to share a row."""
 
     name: str
     cpu: str
@@ -39,7 +39,7 @@ class Run:
     @classmethod
     def of(cls, point: Point) -> Run:
         facts = [point.machine, *(point.params.get(name) for name in Device._fields[1:])]
-        medians = {name: median_of(point, name) for name in point.characteristics}
+        medians = {name: point.median(name) for name in point.characteristics}
         return cls(
             Device(*(anonymous(as_text(fact)) for fact in facts)),
             point.emulated,
@@ -52,7 +52,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Standing:
-    """``values`` has one median for each run, so that many repetitions buy no extra weight."""
+    """A device's row. ``values`` has each run's median, so that repetitions add no weight."""
 
     device: Device
     has_current_files: bool
@@ -61,11 +61,11 @@ class Standing:
 
     @property
     def summary(self) -> Summary:
-        return summarize(self.values)
+        return Summary.of(self.values)
 
 
 def standings(runs: Iterable[Run], goal: Goal, scenario: Scenario | None) -> list[Standing]:
-    """Best first, then those that did not report the goal's characteristic."""
+    """The rows, best first, and last those that did not report the goal's characteristic."""
     items = scenario.items if scenario else []
     current = {as_text(item.raw.get(key)).lower() for item in items for key in ("md5", "sha256")}
     groups = defaultdict(list)

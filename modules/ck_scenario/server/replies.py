@@ -17,10 +17,10 @@ def as_json(value: object, status: int = 200, headers: Mapping[str, str] | None 
 
 
 def download(file: Path) -> Response:
-    """Never of a type that a browser would show, since a scenario may list a web page."""
+    """A file as a download, never shown by a browser, since a scenario may list a web page."""
     return FileResponse(file, headers=HEADERS, media_type="application/octet-stream")
 
 
 def files_url(request: Request) -> str:
-    """By the name under which the client reached this server."""
+    """The URL of the files, with the name under which the client reached this server."""
     return f"{request.base_url}files"

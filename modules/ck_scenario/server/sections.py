@@ -8,11 +8,11 @@ from pathlib import Path
 from markupsafe import Markup
 
 from ck import as_text
-from ck_experiment import Goal, Recording, interval_text, number_text
+from ck_experiment import Goal, Recording, number_text
 from ck_experiment.report import page
 from ck_experiment.report.page import Cell, Section
 from ck_scenario.scenario import Scenario
-from ck_scenario.server import deposits, images, plots
+from ck_scenario.server import images, plots, recordings
 from ck_scenario.server.catalogue import title
 from ck_scenario.server.ranking import Run, Standing, standings
 from ck_scenario.server.uploads import anonymous
@@ -48,7 +48,7 @@ def overview(runs: Sequence[Run], offered: Sequence[Scenario], mispredictions: i
 
 
 def ranking(name: str, goal: Goal, runs: Sequence[Run], scenario: Scenario | None) -> Section:
-    """Emulated runs have their own table, with no places and no drawings."""
+    """A scenario's section. Emulated runs have their own table, with no places or drawings."""
     real = standings((run for run in runs if not run.emulated), goal, scenario)
     emulated = standings((run for run in runs if run.emulated), goal, scenario)
     axis = "execution_time (s)" if goal.name == Goal().name else anonymous(goal.name)
@@ -86,7 +86,10 @@ def _drawings(axis: str, found: Sequence[Standing]) -> Iterator[Markup]:
 
 
 def _columns(axis: str) -> list[str]:
-    """The notes qualify the value, so they stay in view when a wide table scrolls."""
+    """The table's columns.
+
+    The notes qualify the value, so they stay in view when a wide table scrolls.
+    """
     return ["device", axis, "results", "notes", "CPU", "GPU", "OS", "ABI", "image", "latest"]
 
 
@@ -106,7 +109,7 @@ def _value(standing: Standing) -> Cell:
         return Cell("not reported")
     summary = standing.summary
     detail = f"±{summary.uncertainty:.0%}" if summary.uncertainty < 10 else ""
-    tooltip = f"95% interval: {interval_text(summary.ci95)}" if summary.ci95 else ""
+    tooltip = f"95% interval: {summary.interval_text}" if summary.ci95 else ""
     return Cell(number_text(summary.median), summary.median, detail, tooltip)
 
 
@@ -122,7 +125,7 @@ def _card(recording: Recording, folder: Path) -> Markup:
         anonymous(as_text(recording.details.get(key)))
         for key in ("correct_answer", "prediction", "image")
     )
-    file = folder / deposits.IMAGES / Path(image).name
+    file = folder / recordings.IMAGES / Path(image).name
     is_own = file.is_file() and file.resolve().is_relative_to(folder.resolve())
     url = images.thumbnail_url(file) if is_own else ""
     origin = [recording.subject.partition(":")[2], recording.time[:10]]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ck import Cid, Context, Entry, Reporter
-from ck_experiment import for_writing
-from ck_scenario.server import deposits, uploads
-from ck_scenario.server.archive import Archive, Deposit
+from ck import Cid, Context, Entry
+from ck_experiment import QuietReporter, open_experiment
+from ck_scenario.server import recordings, uploads
+from ck_scenario.server.archive import Archive, StoredUpload
 from ck_scenario.server.catalogue import Catalogue
 
 
 class Site:
-    def __init__(self, context: Context, offered: Cid, experiment: Cid) -> None:
-        self.reporter = _OnceEach(context.reporter)
+    def __init__(self, context: Context, offered: Cid, experiment: str) -> None:
+        self.reporter = QuietReporter(context.reporter)  # every request meets the same faults
         self._plugins = context.plugins
         self._offered = offered
         self._experiment = experiment
@@ -24,42 +24,29 @@ class Site:
         return Catalogue(self._context(), self._offered)
 
     def experiment(self) -> Entry:
-        return for_writing(self._context(), self._experiment)
+        return open_experiment(self._context(), self._experiment)
 
     def add_result(self, document: dict[str, Any]) -> bool:
-        """Whether it was new."""
+        """Store a result, and return whether it was new."""
         upload, context = uploads.checked("result", document), self._context()
 
-        def deposit() -> Deposit:
+        def stored() -> StoredUpload:
             scenario = Catalogue(context, self._offered).scenario(upload["scenario"])
-            return deposits.result(scenario, upload)
+            return recordings.result(scenario, upload)
 
-        entry = for_writing(context, self._experiment)
-        return self._archive.keep(entry, upload["id"], upload, deposit)
+        entry = open_experiment(context, self._experiment)
+        return self._archive.keep(entry, upload["id"], upload, stored)
 
     def add_misprediction(self, document: dict[str, Any]) -> bool:
         upload, entry = uploads.checked("misprediction", document), self.experiment()
 
-        def deposit() -> Deposit:
-            return deposits.misprediction(self._archive.find(entry, upload["result"]), upload)
+        def stored() -> StoredUpload:
+            return recordings.misprediction(self._archive.find(entry, upload["result"]), upload)
 
-        return self._archive.keep(entry, upload["id"], upload, deposit)
+        return self._archive.keep(entry, upload["id"], upload, stored)
 
     def _context(self) -> Context:
-        """A context remembers the repos, so each use gets a new one. Plugins stay as they were."""
+        """A new context with the same plugins, since a context remembers the repos."""
         context = Context(self.reporter)
         context.plugins = self._plugins
         return context
-
-
-class _OnceEach(Reporter):
-    """A fault in the store is met again by every request."""
-
-    def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
-        self._said: set[str] = set()
-
-    def warn(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            self._reporter.warn(text)

@@ -1,4 +1,4 @@
-"""What strangers send: checked against schemas/uploads.schema.json, and made safe to keep."""
+"""Checking uploads against schemas/uploads.schema.json, and making them safe to keep."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def parse(body: bytes | str) -> dict[str, Any]:
 
 
 def checked(kind: str, document: dict[str, Any]) -> dict[str, Any]:
-    """The keys that the schema of that kind knows. Others are a later client's, and are dropped."""
+    """Validate an upload, and drop the keys that its schema lacks, as a later client's."""
     schema = _schemas()["$defs"][kind]
     known: dict[str, Any] = _cleaned(_known(document, schema))
     validator = Draft202012Validator({"$defs": _schemas()["$defs"], **schema})
@@ -50,7 +50,7 @@ def checked(kind: str, document: dict[str, Any]) -> dict[str, Any]:
 
 
 def anonymous(text: str) -> str:
-    """Without e-mail addresses, or characters that a terminal obeys or UTF-8 cannot hold."""
+    """Text without e-mail addresses, or characters that a terminal obeys or UTF-8 lacks."""
     text = _UNPRINTABLE.sub("", text)
     return _ADDRESS.sub("[e-mail]", text) if "@" in text else text
 
@@ -61,7 +61,7 @@ def _schemas() -> dict[str, Any]:
 
 
 def _known(value: Any, schema: dict[str, Any]) -> Any:
-    """``null`` counts as absent."""
+    """The value without unknown keys. ``null`` counts as absent."""
     if not (isinstance(value, dict) and (parts := schema.get("properties"))):
         return value
     return {key: _known(value[key], parts[key]) for key in parts if value.get(key) is not None}

@@ -1,4 +1,4 @@
-"""What the files of some scenarios are now, and what stands in the way of knowing."""
+"""The present sizes and digests of scenarios' files, and the problems in reading them."""
 
 from __future__ import annotations
 
@@ -9,22 +9,13 @@ from pathlib import Path
 from ck import Cid, CkError, Context
 from ck_scenario.fetching import fetch_item
 from ck_scenario.hashing import Fingerprint, file_fingerprint, fingerprints, mismatch
-from ck_scenario.scenario import MODULE, Item, Scenario
+from ck_scenario.scenario import MODULE, Item, Problem, Scenario, scenarios
 from ck_scenario.scratch import scratch_folder
 
 
-@dataclass(frozen=True)
-class Problem:
-    cid: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.cid}: {self.message}"
-
-
 @dataclass
-class Survey:
-    """Each file is read once, however many scenarios list it."""
+class Inventory:
+    """The files of the live scenarios, each read once however many list it."""
 
     context: Context
     live: list[Scenario] = field(default_factory=list)
@@ -32,22 +23,15 @@ class Survey:
     _found: dict[tuple[str, str, str], Fingerprint] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, context: Context, cid: Cid) -> Survey:
-        survey, cid = cls(context), cid._replace(module=MODULE)
-        is_one_name = cid.entry and not set(cid.entry) & set("*?[")
-        entries = context.store.every_entry(cid) if is_one_name else context.store.entries(cid)
-        for entry in entries:
-            scenario = Scenario(context, entry)
-            try:
-                if not (scenario.is_outdated or scenario.is_template):
-                    entry.checked_meta()
-                    survey.live.append(scenario)
-            except CkError as error:
-                survey.problems.append(Problem(str(entry), error.message))
-        if not survey.live and not survey.problems:
+    def of(cls, context: Context, cid: Cid) -> Inventory:
+        inventory, cid = cls(context), cid._replace(module=MODULE)
+        if cid.entry and not set(cid.entry) & set("*?["):
+            context.store.every_entry(cid)  # a name, unlike a pattern, must exist
+        inventory.live += scenarios(context, cid, inventory.problems, live=True)
+        if not inventory.live and not inventory.problems:
             context.reporter.note(f"No live scenario matches {cid}")
-        survey._read_files()
-        return survey
+        inventory._read_files()
+        return inventory
 
     def items(self) -> Iterator[tuple[Scenario, Item]]:
         return ((scenario, item) for scenario in self.live for item in scenario.items)
@@ -55,7 +39,7 @@ class Survey:
     def found(self, scenario: Scenario, item: Item) -> Fingerprint | None:
         return self._found.get(_key(scenario, item))
 
-    def complain(self, scenario: Scenario, message: str) -> None:
+    def add_problem(self, scenario: Scenario, message: str) -> None:
         self.problems.append(Problem(str(scenario), message))
 
     def download_external(self) -> None:
@@ -66,7 +50,7 @@ class Survey:
             claim = (item.url, *(str(item.raw.get(key)) for key in Fingerprint._fields))
             outcome = outcomes[claim] = outcomes.get(claim) or self._download(item)
             if isinstance(outcome, CkError):
-                self.complain(scenario, outcome.message)
+                self.add_problem(scenario, outcome.message)
             else:
                 self._found[_key(scenario, item)] = outcome
 
@@ -86,7 +70,7 @@ class Survey:
                     users.setdefault(file.resolve(), []).append((scenario, item))
             except CkError as error:
                 if not item.is_external:
-                    self.complain(scenario, f"{item}: {error.message}")
+                    self.add_problem(scenario, f"{item}: {error.message}")
         with self.context.reporter.progress("Hashing") as progress:
             for done, (path, outcome) in enumerate(fingerprints(users), 1):
                 progress.update(done, len(users), path.name)
@@ -95,7 +79,7 @@ class Survey:
 
     def _note(self, scenario: Scenario, item: Item, outcome: Fingerprint | OSError) -> None:
         if isinstance(outcome, OSError):
-            self.complain(scenario, _unreadable(scenario, item, outcome))
+            self.add_problem(scenario, _unreadable(scenario, item, outcome))
         elif item.is_external and mismatch(item.raw, outcome):
             kept = "Its hashes are those of its url, and stay; delete them to take the copy's"
             self.context.reporter.warn(f"{scenario}: the copy of {item} differs. {kept}")

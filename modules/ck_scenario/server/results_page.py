@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ck import CkError, Entry, as_text
-from ck_experiment import Goal, Recording, log_files, read_log
+from ck_experiment import Goal, Recording, read_recording, recording_files
 from ck_experiment.report import page
-from ck_scenario.server import deposits, sections
+from ck_scenario.server import recordings, sections
 from ck_scenario.server.archive import upload_id
 from ck_scenario.server.catalogue import Catalogue
 from ck_scenario.server.ranking import Run
@@ -32,8 +32,8 @@ class _Upload(NamedTuple):
     runs: list[Run]
 
 
-class Board:
-    """For one thread at a time."""
+class ResultsPage:
+    """The cached web page, for one thread at a time."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
@@ -55,7 +55,7 @@ class Board:
 
     def _read(self, path: str) -> _Upload | None:
         try:
-            recording, points = read_log(path, self._site.reporter.warn)
+            recording, points = read_recording(path, self._site.reporter.warn)
             return _Upload(recording, [Run.of(point) for point in points if not point.error])
         except (CkError, OSError) as error:
             self._site.reporter.warn(f"skipping {error}")
@@ -68,9 +68,9 @@ class Board:
         uploads = {upload_id(f.path): upload for f, upload in self._uploads.items() if upload}
         results, corrections = defaultdict(list), []
         for upload in uploads.values():
-            if upload.recording.kind == deposits.RESULT:
+            if upload.recording.kind == recordings.RESULT:
                 results[as_text(upload.recording.details.get("scenario"))].append(upload)
-            elif upload.recording.kind == deposits.MISPREDICTION:
+            elif upload.recording.kind == recordings.MISPREDICTION:
                 corrections.append(upload.recording)
         every_run = [run for upload in uploads.values() for run in upload.runs]
         yield sections.overview(every_run, catalogue.offered, len(corrections))
@@ -78,7 +78,7 @@ class Board:
         for uid, group in results.items():
             scenario, latest = catalogue.known.get(uid), group[-1].recording
             name = scenario.entry.name if scenario else latest.subject.partition(":")[2]
-            goal = deposits.goal(scenario) if scenario else latest.goal or Goal()
+            goal = recordings.goal(scenario) if scenario else latest.goal or Goal()
             runs = [run for upload in group for run in upload.runs]
             rankings.append(sections.ranking(name, goal, runs, scenario))
         yield from sorted(rankings, key=lambda section: (section.title, section.note))
@@ -86,7 +86,7 @@ class Board:
 
 
 def _files(entry: Entry) -> Iterator[_File]:
-    for path in filter(upload_id, log_files(entry)):
+    for path in filter(upload_id, recording_files(entry)):
         with contextlib.suppress(FileNotFoundError):  # its owner has just removed it
             status = os.stat(path)
             yield _File(path, status.st_mtime_ns, status.st_size)

@@ -23,8 +23,8 @@ _KEPT_BYTES = 4000
 
 
 @dataclass(frozen=True)
-class Trial:
-    """``files`` lie under ``local_path``, in ``FILES_FOLDER``."""
+class Runner:
+    """Runs a scenario whose ``files`` lie under ``local_path``, in ``FILES_FOLDER``."""
 
     offer: Offer
     machine: Machine
@@ -35,7 +35,7 @@ class Trial:
     timeout_s: float
 
     def check_loader(self) -> None:
-        """For a machine that is not Android, where the fault would read "no such file"."""
+        """Refuse an Android binary on another system, where the error would be "no such file"."""
         for item in self.items:
             file = self.files[item.place]
             is_dynamic = item.flag("executable") and any(
@@ -75,7 +75,10 @@ class Trial:
         return Job(argv, folder, variables, self.timeout_s, {}, self._inputs(folder), folders)
 
     def _inputs(self, folder: Path) -> dict[str, Path]:
-        """Code lies in the working folder. Under an emulator, a launcher has the program's name."""
+        """The files to send.
+
+        Code lies in the working folder. Under an emulator, a launcher has the program's name.
+        """
         inputs = {}
         for item in self.items:
             if not any(map(item.flag, ("executable", "library", "copy_to_app_space"))):

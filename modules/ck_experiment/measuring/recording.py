@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, as_text
-from ck_experiment.measuring.rounds import Protocol, QuietReporter, Trial
+from ck_experiment.measuring.rounds import Job, QuietReporter, Settings
 from ck_experiment.measuring.sweeps import VERSION, Choices, to_options, with_defaults
 from ck_experiment.provenance.describe import changes, inherited, source_digest
 from ck_experiment.provenance.revisions import Checkout, checked_out, repo_states
-from ck_experiment.records.experiments import address, for_writing, log_files
-from ck_experiment.records.file_format import MARKS_END, Log, load_log
-from ck_experiment.records.points import INHERITED, Point, Recording
-from ck_experiment.records.recorder import FileRecorder, Recorder, new_recording, point_id, save
+from ck_experiment.records.experiments import open_experiment, recording_files
+from ck_experiment.records.file_format import MARKS_END, RecordingFile, load_file
+from ck_experiment.records.points import INHERITED, Point, Recording, point_id
+from ck_experiment.records.recorder import FileRecorder, Recorder, save_recording
 from ck_package import digest
 from ck_repo.secrets import HIDDEN, Secrets
 
@@ -57,49 +57,49 @@ class Version:
     def identity(self) -> str:
         return self.checkout.commit if self.checkout else source_digest(self.program)
 
-    def trial(
-        self, recording: Recording, choices: Choices, protocol: Protocol, secrets: Secrets
-    ) -> Trial:
+    def job(
+        self, recording: Recording, choices: Choices, settings: Settings, secrets: Secrets
+    ) -> Job:
         params = with_defaults(self.program, choices | ({VERSION: self.name} if self.name else {}))
         recorded = secrets.hide_choices(params)
         point = Point(recording, point_id(recorded), recorded)
         if self.checkout:
             point.provenance = {"repos": {self.repo: {"commit": self.identity, "diff": ""}}}
             point.details = {"commit": self.identity}
-        options = to_options(_from_environment(params), protocol.timeout_s)
-        return Trial(point, self.context, self.program.cid, options, secrets, self.checkout)
+        options = to_options(_from_environment(params), settings.timeout_s)
+        return Job(point, self.context, self.program.cid, options, secrets, self.checkout)
 
 
 @dataclass(frozen=True)
-class Session:
-    """``earlier`` holds, by id, the points that the recording had before it was resumed."""
+class ActiveRecording:
+    """A recording being written. ``earlier`` holds, by id, its points from before a resume."""
 
     experiment: Entry
     recording: Recording
     recorder: Recorder
-    protocol: Protocol
+    settings: Settings
     secrets: Secrets
     earlier: dict[str, Point] = field(default_factory=dict)
     point_ids: list[str] = field(default_factory=list)
 
-    def trial(self, version: Version, choices: Choices) -> Trial:
-        """Its point needs no measuring if ``protocol.is_met``. One that failed starts afresh."""
+    def job(self, version: Version, choices: Choices) -> Job:
+        """A job that goes on from its point's earlier samples, unless that point failed."""
         unstated = dict.fromkeys(self.recording.details.get("secrets", ()), HIDDEN)
-        trial = version.trial(self.recording, unstated | choices, self.protocol, self.secrets)
-        self.point_ids.append(trial.point.id)
-        earlier = self.earlier.get(trial.point.id)
+        job = version.job(self.recording, unstated | choices, self.settings, self.secrets)
+        self.point_ids.append(job.point.id)
+        earlier = self.earlier.get(job.point.id)
         if earlier and not earlier.error:
-            vars(trial.point).update(vars(earlier), complete=self.protocol.is_met(earlier))
-        return trial
+            vars(job.point).update(vars(earlier), complete=self.settings.is_met(earlier))
+        return job
 
-    def rivals(self, versions: Sequence[Version], choices: Choices) -> list[Trial]:
-        """A trial of each version. They keep only the rounds in which all of them took a turn."""
-        trials = [self.trial(version, choices) for version in versions]
-        if not all(trial.point.complete for trial in trials):
-            rounds = min(len(trial.point.samples) for trial in trials)
-            for trial in trials:
-                trial.point.samples, trial.point.complete = trial.point.samples[:rounds], False
-        return trials
+    def jobs(self, versions: Sequence[Version], choices: Choices) -> list[Job]:
+        """A job for each version, keeping only the rounds in which all of them took a turn."""
+        jobs = [self.job(version, choices) for version in versions]
+        if not all(job.point.complete for job in jobs):
+            rounds = min(len(job.point.samples) for job in jobs)
+            for job in jobs:
+                job.point.samples, job.point.complete = job.point.samples[:rounds], False
+        return jobs
 
 
 @contextlib.contextmanager
@@ -108,23 +108,25 @@ def recording_into(
     record_uoa: str,
     kind: str,
     program: Entry,
-    protocol: Protocol,
+    settings: Settings,
     *,
     plan: Mapping[str, Any],
     resume: bool,
     effort: Mapping[str, Any] | None = None,
     compared: Sequence[Version] = (),
     inherits: bool = True,
-) -> Iterator[Session]:
-    """``plan`` holds the flags that decide what is measured, and ``effort`` those that do not.
+) -> Iterator[ActiveRecording]:
+    """Start or resume a recording.
+
+    ``plan`` holds the flags that decide what is measured, and ``effort`` those that do not.
 
     Only a recording of the same plan, goal and ``compared`` versions is resumed. ``inherits`` says
     that the program gets this process's variables and affinity, which must then be the same too.
     """
     _from_environment(plan)  # to fail before a recording is begun
-    experiment = for_writing(context, address(record_uoa or program.name))
+    experiment = open_experiment(context, record_uoa or program.name)
     secrets, source = Secrets(program, plan), source_digest(program)
-    plan = {**secrets.hide_choices(plan), **protocol.goal.flag()}
+    plan = {**secrets.hide_choices(plan), **settings.goal.flag()}
     # A resumed command may leave these out, and they then come from the environment.
     hidden = [key for key, value in plan.items() if value == HIDDEN and "env." in key]
     stated = {key: value for key, value in plan.items() if key not in hidden}
@@ -138,7 +140,8 @@ def recording_into(
         found, resume = None, False
     if found:
         path, (recording, points, _, _) = found
-        if recording.details.get("source") != source and any(_is_sound(p) for p in points):
+        has_results = any(point.complete and not point.error for point in points)
+        if has_results and recording.details.get("source") != source:
             context.reporter.warn(f"{program} has changed since the finished points were measured")
     else:
         if resume:
@@ -149,28 +152,29 @@ def recording_into(
             "plan": stamp,
             "program_uid": program.uid,
             "source": source,
+            "protocol": {name: value for name, value in vars(settings).items() if name != "goal"},
             MARKS_END: True,
             **secrets.details,
         }
         details |= {"secrets": hidden} if hidden else {}
-        recording = new_recording(
+        recording = Recording.new(
             kind,
             subject,
-            command=command_line(kind, subject, {**plan, **(effort or {}), **protocol.flags()}),
-            goal=protocol.goal,
+            command=command_line(kind, subject, {**plan, **(effort or {}), **settings.flags()}),
+            goal=settings.goal,
             provenance={"repos": secrets.hide(repo_states([program]))},
-            details={**details, "protocol": _stated(protocol)},
+            details=details,
         )
-        path = save(experiment, recording)
+        path = save_recording(experiment, recording)
     with contextlib.closing(FileRecorder(experiment, path, context.reporter)) as recorder:
         earlier = {point.id: point for point in points}
-        session = Session(experiment, recording, recorder, protocol, secrets, earlier)
+        active = ActiveRecording(experiment, recording, recorder, settings, secrets, earlier)
         try:
-            yield session
+            yield active
         except KeyboardInterrupt:
             context.reporter.warn(f"{experiment} keeps what was measured; --resume does the rest")
             raise
-        for name in [*earlier, *session.point_ids][:1]:
+        for name in [*earlier, *active.point_ids][:1]:
             recorder.finish(name)
 
 
@@ -200,26 +204,18 @@ def _from_environment(choices: Mapping[str, Any]) -> dict[str, Any]:
     return restored
 
 
-def _is_sound(point: Point) -> bool:
-    return point.complete and not point.error
-
-
-def _stated(protocol: Protocol) -> dict[str, Any]:
-    return {name: value for name, value in vars(protocol).items() if name != "goal"}
-
-
-def _latest(experiment: Entry, stamp: str) -> tuple[Path, Log] | None:
-    for path in reversed(log_files(experiment)):
+def _latest(experiment: Entry, stamp: str) -> tuple[Path, RecordingFile] | None:
+    for path in reversed(recording_files(experiment)):
         with contextlib.suppress(CkError):
-            if (log := load_log(path)).recording.details.get("plan") == stamp:
-                return Path(path), log
+            if (content := load_file(path)).recording.details.get("plan") == stamp:
+                return Path(path), content
     return None
 
 
-def _obstacles(log: Log, secrets: Secrets, inherits: bool) -> list[str]:
+def _obstacles(content: RecordingFile, secrets: Secrets, inherits: bool) -> list[str]:
     """Why new samples could not stand beside those of a recording."""
-    found = log.damage[:1]
-    for point in log.points:
+    found = content.damage[:1]
+    for point in content.points:
         if point.has_hidden_sweep:
             found.append("the values of its sweep are secrets, and cannot be matched")
         if inherits and point.samples and INHERITED in point.provenance:

@@ -8,11 +8,11 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from ck import as_flag, as_text
-from ck_experiment import Goal, Point, Recording, new_recording, point_id
+from ck_experiment import Goal, Point, Recording, point_id
 from ck_package import digest
 from ck_scenario.scenario import MODULE, Scenario
 from ck_scenario.server import images
-from ck_scenario.server.archive import Deposit
+from ck_scenario.server.archive import StoredUpload
 
 RESULT = "crowdsource"
 MISPREDICTION = "misprediction"
@@ -26,8 +26,8 @@ def goal(scenario: Scenario) -> Goal:
     return Goal(as_text(rank_by["name"]), as_flag(rank_by.get("maximize")))
 
 
-def result(scenario: Scenario, upload: Mapping[str, Any]) -> Deposit:
-    """The device is the point's machine. Whatever else sets devices apart is among its choices."""
+def result(scenario: Scenario, upload: Mapping[str, Any]) -> StoredUpload:
+    """A result as a recording. The device is its machine, and its other facts are choices."""
     device, image, files = upload["device"], upload.get("image", {}), upload.get("files", {})
     if scenario.ignores_images:  # the app reports its current picture all the same
         image = {}
@@ -39,7 +39,7 @@ def result(scenario: Scenario, upload: Mapping[str, Any]) -> Deposit:
         "source": digest(files) if files else "",
         "dataset": image.get("name"),
     }
-    recording = new_recording(
+    recording = Recording.new(
         RESULT,
         f"{MODULE}:{scenario.entry.name}",
         goal=goal(scenario),
@@ -60,11 +60,11 @@ def result(scenario: Scenario, upload: Mapping[str, Any]) -> Deposit:
         warnings=upload.get("warnings", []),
         details=_stated(details | {"image": image}),
     )
-    return Deposit(recording, [point])
+    return StoredUpload(recording, [point])
 
 
-def misprediction(corrected: Recording | None, upload: Mapping[str, Any]) -> Deposit:
-    """It has no point, so commands that read measurements pass over it."""
+def misprediction(corrected: Recording | None, upload: Mapping[str, Any]) -> StoredUpload:
+    """A correction as a recording without points, which readers of measurements pass over."""
     if not corrected or corrected.kind != RESULT:
         raise HTTPException(404, f"this server has no result {upload['result']}")
     files = {}
@@ -73,17 +73,17 @@ def misprediction(corrected: Recording | None, upload: Mapping[str, Any]) -> Dep
         files[f"{IMAGES}/{upload['id']}.{suffix}"] = data
     details = {key: upload.get(key) for key in ("result", "prediction", "correct_answer")}
     details |= {"scenario": corrected.details.get("scenario"), "image": next(iter(files), "")}
-    recording = new_recording(
+    recording = Recording.new(
         MISPREDICTION,
         corrected.subject,
         provenance={"machine": corrected.provenance.get("machine", {})},
         details=_stated(details),
     )
-    return Deposit(recording, files=files)
+    return StoredUpload(recording, files=files)
 
 
 def _size(image: Mapping[str, Any]) -> str:
-    """The long side first, since turning a phone does not change the work."""
+    """An image's size, long side first, since turning a phone does not change the work."""
     sides = sorted((int(image.get(side, 0)) for side in ("width", "height")), reverse=True)
     return "x".join(map(str, sides)) if all(sides) else ""
 
