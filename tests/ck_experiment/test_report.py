@@ -36,7 +36,7 @@ _serial = itertools.count()
 
 
 def record(name, points, kind="benchmark", **fields):
-    entry = experiments.open_experiment(ck.Context(), experiments.address(name))
+    entry = experiments.open_experiment(ck.Context(), name)
     recording = Recording.new(kind, "program:demo", **fields)
     vars(recording)["id"] = f"{next(_serial):06}"  # two may be made within a millisecond
     made = [Point(recording, recorder.point_id(each["params"]), **each) for each in points]

@@ -47,7 +47,7 @@ def recorded(document, *, objective="step_time", best="split", history=(9, 7), m
         "crammed": Candidate((), math.inf, is_baseline=True, error="does not fit"),
     }
     outcome = SearchResult(problem, objective, "rl", 3, candidates, best, history)
-    return record(ck.Context(), experiments.address("placed"), outcome, "graph:demo")
+    return record(ck.Context(), "placed", outcome, "graph:demo")
 
 
 def chain(name="conv"):
