@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import ck
 from browser import column, visit
 from ck_experiment.records import experiments, recorder
-from ck_experiment.records.points import Goal, Point, Recording
+from ck_experiment.records.points import Goal, Point, Recording, point_id
 from ck_experiment.report import charts, page
 
 AWKWARD = '</script><b>$x^$ & "é" {{7*7}}'
@@ -39,7 +39,7 @@ def record(name, points, kind="benchmark", **fields):
     entry = experiments.open_experiment(ck.Context(), name)
     recording = Recording.new(kind, "program:demo", **fields)
     vars(recording)["id"] = f"{next(_serial):06}"  # two may be made within a millisecond
-    made = [Point(recording, recorder.point_id(each["params"]), **each) for each in points]
+    made = [Point(recording, point_id(each["params"]), **each) for each in points]
     recorder.save_recording(entry, recording, made)
 
 

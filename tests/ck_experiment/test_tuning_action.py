@@ -160,7 +160,8 @@ def test_an_emulated_point_cannot_beat_a_real_one():
     assert search.ranked(("emulator",)) is None
 
 
-def test_option_that_is_a_number_or_a_switch_keeps_its_type_in_a_search(cli):
+def test_number_or_switch_keeps_its_type_in_a_search(cli, monkeypatch):
+    monkeypatch.setenv("CK_REPOS", str(cli.repos))
     entry = Context().store.entry(Cid.parse(f"program:{add_program(cli).name}"))
     problem = Problem(entry, {}, {"repeat": [2, 3], "speed": [False, True], "env.N": ["1", "2"]})
     choices = problem.choices(problem.space.sample(Random(0)))
