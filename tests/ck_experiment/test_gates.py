@@ -8,7 +8,7 @@ import pytest
 
 import ck
 from ck_experiment.analysis.verdicts import compare_points
-from ck_experiment.records.experiments import log_files
+from ck_experiment.records.experiments import recording_files
 from ck_experiment.records.points import Goal
 from recordings import around, point, record
 from subjects import add_program, recorded, runs
@@ -72,6 +72,15 @@ def test_flawed_newest_recording_fails_every_gate(series, flaw):
     assert ck.access(earlier)["return"] == 0
 
 
+@pytest.mark.parametrize("flaw", ["header", "later"])
+def test_flawed_second_recording_is_named_as_the_cause(series, shared_cli, flaw):
+    series[0].unlink()
+    spoil(series[-1], flaw)
+    said = shared_cli.fails("compare", "experiment:p", "--new.recording=latest").stderr
+    assert FLAWS[flaw][1] in said and "hint: record it again" in said
+    assert "narrow" not in said and "must choose" not in said
+
+
 @pytest.mark.parametrize("flaw", ["empty", "killed"])
 def test_a_lost_night_does_not_fail_the_next(series, flaw):
     spoil(series[1], flaw)
@@ -88,7 +97,7 @@ def test_validate_reports_damage_but_not_interruption(series, flaw):
 
 def test_recording_without_an_end_mark_is_judged_by_its_points():
     entry = record("e", point({}, around(1)), point({}, around(1), at=2))
-    assert "finished" not in Path(log_files(entry)[-1]).read_text()
+    assert "finished" not in Path(recording_files(entry)[-1]).read_text()
     assert ck.access(f"compare experiment:e --new.recording=latest {GATE}")["return"] == 0
     record("e", point({}, around(1), at=3, complete=False))
     assert "incomplete" in ck.access(f"compare experiment:e --new.recording=latest {GATE}")["error"]

@@ -10,12 +10,12 @@ from typing import Any
 
 import ck
 from ck import Cid, Entry, as_text
-from ck_experiment.provenance.redaction import HIDDEN, Secrets
 from ck_experiment.provenance.revisions import repo_states
 from ck_experiment.records.points import INHERITED, comparable
 from ck_package import Env, digest, file_digest, payload
 from ck_program import Launch
 from ck_repo import is_secret_file
+from ck_repo.secrets import HIDDEN, Secrets
 
 _SPEED_VARIABLES = re.compile(
     r"(G?OMP|KMP|MKL|OPENBLAS|GOTO|BLIS|DNNL|ONEDNN|TBB|MALLOC|TCMALLOC|MIMALLOC|POCL|XLA|JAX)_.*"
@@ -29,25 +29,26 @@ _MAX_LISTED_FILES = 200
 _SHOWN_CHARACTERS = 60
 
 
-class Describer:
-    """Remembers what the points of one command have in common."""
+class ProvenanceCollector:
+    """Describes where measurements came from, reading only once what points share."""
 
     def __init__(self) -> None:
         self._repos: dict[tuple[Path, ...], dict[str, Any]] = {}
         self._payloads: dict[str, dict[str, str]] = {}
 
     def describe(self, launch: Launch) -> dict[str, Any]:
-        """Call it once the launch is built, since only then are the build's inputs known."""
+        """The provenance of a launch, which must be built so that its inputs are known."""
         call, secrets = launch.run.invocation, secrets_of(launch)
         compilation, program = call.compilation, call.program.entry
-        files, inputs = dict(self._files(program)), compilation.inputs if compilation else []
+        files, inputs = dict(self._files(program)), build_inputs(launch)
         for file in inputs:
             name = os.path.relpath(file, program.path.resolve())
             if name not in files and not is_secret_file(file):
                 files[name] = file_digest(file)[:16]
         names = {env.uid: name for name, env in call.named_deps.items()}
         deps = {names.get(env.uid, env.name): _dependency(env, secrets) for env in call.envs}
-        flags = secrets.hide([compilation.flags, compilation.lflags]) if compilation else []
+        flags = [compilation.flags, compilation.lflags] if compilation else []
+        flags = secrets.hide_choice("flags", flags)
         if hashes_secret := HIDDEN in str([deps, flags]):
             deps = {name: {**dependency, "uid": ""} for name, dependency in deps.items()}
         variables = {k: v for k, v in call.declared_variables.items() if k != "CK_DATASET_PATH"}
@@ -87,8 +88,15 @@ class Describer:
         return self._payloads[entry.folder]
 
 
+def build_inputs(launch: Launch) -> list[Path]:
+    """The files that the builds of a program and of its packages read, less the system's."""
+    call, registry = launch.run.invocation, launch.plan.registry
+    of_packages = (file for env in call.envs for file in registry.inputs_of(env))
+    return sorted({*(call.compilation.inputs if call.compilation else ()), *of_packages})
+
+
 def source_digest(program: Entry) -> str:
-    """Of the entry's own files."""
+    """A digest of the entry's own files."""
     return digest(_digests(program))
 
 
@@ -105,7 +113,7 @@ def secrets_of(launch: Launch) -> Secrets:
 
 
 def inherited(secrets: Secrets, declared: Collection[str]) -> dict[str, str]:
-    """What a program on this computer takes over from ck that is known to change its speed."""
+    """The CPU affinity, and those of ck's variables that are known to change a program's speed."""
     names = sorted(filter(_SPEED_VARIABLES.fullmatch, os.environ))
     variables = {name: os.environ[name] for name in names if name not in declared}
     cpus = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
@@ -128,7 +136,7 @@ def changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def _facts(provenance: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    """What a person would name as a cause: no build identity, which only follows from the rest."""
+    """The named facts of a provenance, less the build's identity, which follows from the rest."""
     for key in ("ck", "toolchain", "target_os", "dataset"):
         yield key, provenance.get(key)
     if not provenance.get("files"):
@@ -157,9 +165,8 @@ def _digests(entry: Entry) -> dict[str, str]:
 def _dependency(env: Env, secrets: Secrets) -> dict[str, Any]:
     options = []
     for option in env.origin.options if env.origin else ():
-        name, equals, _ = option.partition("=")
-        is_secret = equals and secrets.names_secret(f"deps.{env.uid}.{name}")
-        options.append(f"{name}={HIDDEN}" if is_secret else secrets.hide(option))
+        name, equals, value = option.partition("=")
+        options.append(name + equals + secrets.hide_choice(f"deps.{env.uid}.{name}", value))
     return {"uid": env.uid, "name": env.name, "version": env.version, "options": options}
 
 

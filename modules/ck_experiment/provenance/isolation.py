@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ck import CkError
-from ck_experiment.provenance.describe import entries_of
+from ck_experiment.provenance.describe import build_inputs, entries_of
 from ck_experiment.provenance.revisions import Checkout
 from ck_package import SEARCH_VARIABLES, file_digest, payload_digest
 from ck_program import Launch
@@ -20,7 +20,7 @@ _LOADER_VARIABLES = ("PYTHONPATH", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 
 def check_isolated(launch: Launch, checkout: Checkout) -> None:
-    """Call it once the launch is built, since only then are the build's inputs known."""
+    """Refuse a built launch of an earlier revision that reads the live checkout."""
     for path in (*_changed_inputs(launch, checkout), *_named_paths(launch, checkout.outermost)):
         raise CkError(
             f"revision {checkout.commit[:8]} would read {path} from the live checkout,"
@@ -36,8 +36,8 @@ def _changed_inputs(launch: Launch, checkout: Checkout) -> Iterator[Path]:
     def earlier(path: Path) -> Path:
         return checkout.copy / os.path.relpath(path, checkout.live)
 
-    call, tools = launch.run.invocation, launch.run.context.home.tools.resolve()
-    for file in call.compilation.inputs if call.compilation else ():
+    tools = launch.run.context.home.tools.resolve()
+    for file in build_inputs(launch):
         is_live = file.is_relative_to(checkout.outermost) and not file.is_relative_to(tools)
         old = earlier(file)
         is_kept = old.is_file() and old.resolve().is_relative_to(tools)
@@ -55,7 +55,7 @@ def _changed_inputs(launch: Launch, checkout: Checkout) -> Iterator[Path]:
 
 
 def _named_paths(launch: Launch, live: Path) -> Iterator[str]:
-    """What the command, its packages and the search paths name. Any of it may read more."""
+    """The live paths that the command, its packages and the search paths name."""
     call = launch.run.invocation
     program, packages = call.program, [e for e in entries_of(launch) if e.module.name == "package"]
     inherited = [
