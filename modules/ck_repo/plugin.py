@@ -9,18 +9,10 @@ from ck import Context, Finding, hookimpl
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_repo.actions import add, ls, pull, push, rm, status, zip
+    from ck_repo.actions import add, ls, pull, push, rm, zip
 
-    return [
-        pull.pull,
-        push.push,
-        status.status,
-        add.add,
-        zip.zip_repo,
-        rm.remove,
-        ls.list_repos,
-        ls.find,
-    ]
+    listing = [ls.status, ls.list_repos, ls.find]
+    return [pull.pull, push.push, add.add, zip.zip_repo, rm.remove, *listing]
 
 
 @hookimpl

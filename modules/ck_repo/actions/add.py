@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
 from ck import Cid, CkError, Context, NotFound, Repo, action, remove_tree, unpack
-from ck_repo.actions.results import Result, located
+from ck_repo.actions.results import Result, repo_keys
 from ck_repo.git import urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.trees import PRIVATE_FOLDERS
-from ck_repo.registry import descriptor, registrations, staging
+from ck_repo.registry import descriptor, registrations
 from ck_repo.syncing.remotes import initialize
 
 
@@ -41,14 +42,14 @@ def add(
     if sum(map(bool, (url, import_, zip))) > 1:
         hint = "ck push repo:NAME --url=URL shares a repo once it is added"
         raise CkError("give only one of --url, --import and --zip", hint=hint)
-    place = staging.absolute(path) if path else None
+    place = registrations.absolute(path) if path else None
     if import_:
         repo = _import(context, cid.entry, place or Path.cwd())
     elif zip:
-        repo = _unzip(context, cid.entry, staging.absolute(zip), place)
+        repo = _unzip(context, cid.entry, registrations.absolute(zip), place)
     else:
         repo = _create(context, cid.entry, url and urls.checked(url), place)
-    return Result(located(repo), [f"Added repo {repo.name} ({repo.uid}) at {repo.path}"])
+    return Result(repo_keys(repo), [f"Added repo {repo.name} ({repo.uid}) at {repo.path}"])
 
 
 def _create(context: Context, name: str, url: str, place: Path | None) -> Repo:
@@ -59,12 +60,12 @@ def _create(context: Context, name: str, url: str, place: Path | None) -> Repo:
     if folder.is_dir():
         _create_within(context, repo, url, content)
         return repo
-    with staging.staging(context, place) as staged:
+    with registrations.staging(context, place) as staged:
         staged.mkdir()
         (staged / descriptor.FILE_NAME).write_bytes(content)
         if url:
             initialize(staged, url)
-        staging.settle(context, repo, str(folder), url, staged)
+        registrations.add(context, repo, str(folder), url, staged)
     return repo
 
 
@@ -77,9 +78,8 @@ def _create_within(context: Context, repo: Repo, url: str, content: bytes) -> No
             raise CkError(f"{repo.path} already holds a repo", hint=hint)
         change.write(repo.path / descriptor.FILE_NAME, content)
         if url:
-            staged = change.scratch(repo.path)
-            initialize(staged, url)
-            change.move(staged / ".git", repo.path / ".git")
+            staged = initialize(change.scratch(repo.path), url)
+            change.move(staged.folder / ".git", repo.path / ".git")
         registrations.register(context, change, repo, url)
 
 
@@ -87,48 +87,39 @@ def _import(context: Context, name: str, folder: Path) -> Repo:
     if not _is_repo(folder) and not is_clone(folder):
         hint = f"make it one: ck add repo:NAME --path={shlex.quote(str(folder))}"
         raise NotFound(f"{folder} is not a repo: it has no {descriptor.FILE_NAME}", hint=hint)
-    name, uid = _identify(folder, name, folder.name)
-    repo = Repo(name, uid, folder)
+    repo = Repo(*descriptor.identify(folder, name, folder.name), folder)
     url = Git(folder).url() if is_clone(folder) else ""
-    staging.settle(context, repo, str(folder), url, None)
+    registrations.add(context, repo, str(folder), url, None)
     return repo
 
 
 def _unzip(context: Context, name: str, archive: Path, place: Path | None) -> Repo:
-    with staging.staging(context, place) as staged:
+    with registrations.staging(context, place) as staged:
         top = unpack(archive, staged)
-        _drop_private_folders(staged)
+        # The settings in a .git folder can name commands, which git would then run.
+        for path in (p for p in _descendants(staged) if p.name.lower() in PRIVATE_FOLDERS):
+            remove_tree(path)
         if not _is_repo(top):
             raise CkError(f"{archive} holds no repo: it has no {descriptor.FILE_NAME}")
         _check_links(top)
-        name, uid = _identify(top, name, archive.stem)
+        name, uid = descriptor.identify(top, name, archive.stem)
         repo = Repo(name, uid, place or context.home.repos / name)
-        staging.settle(context, repo, str(archive), "", top)
+        registrations.add(context, repo, str(archive), "", top)
     return repo
-
-
-def _identify(folder: Path, name: str, fallback: str) -> tuple[str, str]:
-    found = descriptor.read(folder)
-    name = descriptor.checked_name(name or found.name or fallback)
-    return name, found.uid or descriptor.agreed_uid(name)
 
 
 def _is_repo(folder: Path) -> bool:
     return (folder / descriptor.FILE_NAME).exists() or (folder / ".cm").is_dir()
 
 
-def _drop_private_folders(unpacked: Path) -> None:
-    """The settings in a ``.git`` folder can name commands, which git would then run."""
-    for parent, folders, files in os.walk(unpacked):
-        for name in (*folders, *files):
-            if name.lower() in PRIVATE_FOLDERS:
-                remove_tree(Path(parent, name))
-
-
 def _check_links(top: Path) -> None:
-    """A link by way of the top folder's own name leads elsewhere once that folder moves."""
+    """Refuse links that leave ``top``, even to return by its name, which will change."""
+    for link in filter(Path.is_symlink, _descendants(top)):
+        target = os.path.join(link.parent.relative_to(top), os.readlink(link))
+        if os.path.normpath(target).split(os.sep)[0] in ("..", ""):
+            raise CkError(f"refusing the link {link.relative_to(top)}: it leaves the repo")
+
+
+def _descendants(top: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(top):
-        for link in filter(Path.is_symlink, (Path(parent, name) for name in (*folders, *files))):
-            target = os.path.join(link.parent.relative_to(top), os.readlink(link))
-            if os.path.normpath(target).split(os.sep)[0] in ("..", ""):
-                raise CkError(f"refusing the link {link.relative_to(top)}: it leaves the repo")
+        yield from (Path(parent, name) for name in (*folders, *files))

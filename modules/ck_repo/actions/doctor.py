@@ -1,4 +1,4 @@
-"""What ``ck doctor`` says about sharing."""
+"""The checks of git and of repos for ``ck doctor``."""
 
 from __future__ import annotations
 

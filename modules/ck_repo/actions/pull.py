@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ck import Cid, CkError, Context, Repo, action, as_text
-from ck_repo.actions.results import Result, located
+from ck_repo.actions.results import Result, repo_keys
 from ck_repo.git import filters, urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.revisions import Revision
-from ck_repo.merging.metas import Side
-from ck_repo.registry import descriptor, registrations, staging
-from ck_repo.syncing.clone import clone
-from ck_repo.syncing.update import fetch, integrate
+from ck_repo.merging.files import Side
+from ck_repo.registry import descriptor, registrations
+from ck_repo.syncing.pull import clone, fetch, merge_fetched
 
 
 @action("pull", module="repo")
@@ -50,9 +49,9 @@ def pull(
             raise CkError("--url, --branch, --checkout and --path need the name of one repo")
         pulls.update_all(registrations.matching(context, cid.entry))
         return pulls.finish({})
-    place = staging.absolute(path) if path else None
+    place = registrations.absolute(path) if path else None
     repo = pulls.get(cid.entry, url and urls.checked(url), revision, place)
-    return pulls.finish(located(repo))
+    return pulls.finish(repo_keys(repo))
 
 
 class Pulls:
@@ -61,7 +60,7 @@ class Pulls:
     def __init__(self, context: Context, prefer: Side | None) -> None:
         self._context = context
         self._prefer = prefer
-        self._outcomes: dict[Repo, str] = {}
+        self._statuses: dict[Repo, str] = {}
         self._failures: list[str] = []
 
     def get(self, name: str, url: str, revision: Revision, place: Path | None = None) -> Repo:
@@ -79,7 +78,7 @@ class Pulls:
         name = name and descriptor.checked_name(name)
         url = urls.checked(url or urls.by_name(context.store.settings, name))
         repo = clone(context, name, url, revision, place)
-        self._outcomes[repo] = "cloned"
+        self._statuses[repo] = "cloned"
         return repo
 
     def update_all(self, repos: list[Repo]) -> None:
@@ -92,9 +91,9 @@ class Pulls:
 
     def finish(self, keys: dict[str, Any]) -> Result:
         self._follow_dependencies()
-        for repo in self._outcomes:
+        for repo in self._statuses:
             filters.warn_of_pointers(Git(repo.path), self._context.reporter)
-        items = [{**located(repo), "outcome": how} for repo, how in self._outcomes.items()]
+        items = [{**repo_keys(repo), "outcome": how} for repo, how in self._statuses.items()]
         lines = ["{data_uoa}: {outcome} ({path})".format_map(item) for item in items]
         if self._failures:
             raise CkError("\n".join(self._failures), result=Result({**keys, "lst": items}, lines))
@@ -122,19 +121,19 @@ class Pulls:
             raise CkError(f"repo {repo.name} has no remote", hint="" if repo.read_only else hint)
         if not repo.path.exists():
             clone(context, repo.name, urls.checked(url or source), revision, repo.path)
-            self._outcomes[repo] = "cloned"
+            self._statuses[repo] = "cloned"
             return
         git = Git(repo.path)
         context.reporter.note(f"Fetching {urls.public(source)}")
         fetch(git, url or source)
-        changed = integrate(context, repo, url or source, revision, self._prefer)
+        changed = merge_fetched(context, repo, url or source, revision, self._prefer)
         outcome = "updated" if changed else "up to date"
-        self._outcomes[repo] = (
+        self._statuses[repo] = (
             outcome if git.branch() else f"pinned at {git.commit_at('HEAD')[:12]}"
         )
 
     def _follow_dependencies(self) -> None:
-        waiting, seen = list(self._outcomes), set(self._outcomes)
+        waiting, seen = list(self._statuses), set(self._statuses)
         while waiting:
             repo = waiting.pop(0)
             try:

@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Literal
 
 from ck import Cid, CkError, Context, Repo, action
-from ck_repo.actions.results import Result, located
-from ck_repo.git import filters, hooks, revisions, transaction, trees, urls
+from ck_repo.actions.results import Result, repo_keys
+from ck_repo.git import filters, hooks, revisions, trees, urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.revisions import Revision
-from ck_repo.git.transaction import Publisher
-from ck_repo.merging.metas import Side
+from ck_repo.git.transaction import Transaction, commit_tree
+from ck_repo.merging.files import Side
 from ck_repo.registry import descriptor, registrations
 from ck_repo.syncing import remotes
 from ck_repo.syncing.commit import checked_tree, stage
-from ck_repo.syncing.update import fetch, integrate
+from ck_repo.syncing.pull import fetch, merge_fetched
 
 _ATTEMPTS = 10
 _NAMED_ENTRIES = 3
@@ -63,14 +63,14 @@ def push(
     if is_clone(repo.path) and not git.branch():
         hint = f"ck pull {registrations.address(repo)} --branch=NAME returns to a branch"
         raise CkError(f"repo {repo.name} is pinned at a commit", hint=hint)
-    if url and not remotes.is_current(repo, source):
+    if url and not remotes.is_clone_of(repo.path, source):
         remotes.check_candidate(repo, source)
-    with remotes.moving(context, repo, source) if url else contextlib.nullcontext():
+    with remotes.switching(context, repo, source) if url else contextlib.nullcontext():
         sent = _synchronize(context, repo, source, message, prefer, allow_secrets, is_new=bool(url))
     shown = urls.public(source)
     line = f"Pushed {repo.name} to {shown}" if sent else f"{repo.name}: nothing to push"
     keys = {"url": shown, "commit": git.commit_at("HEAD"), "pushed": sent}
-    return Result({**located(repo), **keys}, [line])
+    return Result({**repo_keys(repo), **keys}, [line])
 
 
 def _synchronize(
@@ -82,17 +82,19 @@ def _synchronize(
     allowed: Sequence[str],
     is_new: bool,
 ) -> bool:
-    git = filters.guarded(repo.path)
+    git = filters.restricted_git(repo.path)
     retry = f"ck push {registrations.address(repo)} --url={shlex.quote(urls.public(url))}"
     fetch(git, url)
     for _ in range(_ATTEMPTS):
-        if integrate(context, repo, url, Revision(), prefer, retry if is_new else ""):
+        if merge_fetched(context, repo, url, Revision(), prefer, retry if is_new else ""):
             context.reporter.note("Merged the remote's changes")
         branch = git.branch()
         tip = revisions.remote_tip(git, branch)
-        _describe(context, repo)
-        own_hooks = hooks.own_folder(git, context.reporter)
-        commit = _commit(context, repo, git, tip, message, own_hooks, allowed)
+        if not (repo.path / descriptor.FILE_NAME).exists():
+            with context.store.changing(repo) as change:
+                change.write(repo.path / descriptor.FILE_NAME, repo.descriptor())
+        hook_folder = hooks.trusted_folder(git, context.reporter)
+        commit = _commit(context, repo, git, tip, message, hook_folder, allowed)
         if commit is None:
             continue
         if commit == tip:
@@ -101,7 +103,7 @@ def _synchronize(
         filters.upload(git, url, commit, is_new)
         words = ("--quiet", "--", url if is_new else "origin", f"{commit}:refs/heads/{upstream}")
         try:
-            git.with_hooks(own_hooks).transfer("push to", url, "push", *words)
+            git.with_hooks(hook_folder).transfer("push to", url, "push", *words)
         except CkError:
             fetch(git, url)
             if revisions.remote_tip(git, branch) == tip:
@@ -113,20 +115,13 @@ def _synchronize(
     raise CkError(f"others keep pushing to {urls.public(url)} first", hint="try again")
 
 
-def _describe(context: Context, repo: Repo) -> None:
-    path = repo.path / descriptor.FILE_NAME
-    if not path.exists():
-        with context.store.changing(repo) as change:
-            change.write(path, repo.descriptor())
-
-
 def _commit(
     context: Context,
     repo: Repo,
     git: Git,
     tip: str,
     message: str,
-    own_hooks: Path,
+    hook_folder: Path,
     allowed: Sequence[str],
 ) -> str | None:
     """Commit the working tree and return the branch's commit, or ``None`` if that moved meanwhile.
@@ -139,21 +134,21 @@ def _commit(
             head, index = git.commit_at("HEAD"), trees.copy_index(git, copy)
             stage(index)
         if trees.staged(index, head):
-            hooks.run(index, own_hooks, "pre-commit")
+            hooks.run(index, hook_folder, "pre-commit")
         tree = checked_tree(repo, index, head, tip, allowed)
-        if not (edits := trees.between(git, head, tree)):
+        if not (edits := trees.diff(git, head, tree)):
             return head
         note.write_bytes(os.fsencode(f"{message or _summary(edits)}\n"))
-        hooks.run(index, own_hooks, "prepare-commit-msg", note, "message")
-        hooks.run(index, own_hooks, "commit-msg", note)
+        hooks.run(index, hook_folder, "prepare-commit-msg", note, "message")
+        hooks.run(index, hook_folder, "commit-msg", note)
         message = os.fsdecode(note.read_bytes()).rstrip("\n")
-        commit = transaction.commit(git, tree, [head], message, context.reporter)
+        commit = commit_tree(git, tree, [head], message, context.reporter)
         with context.store.changing(repo) as change:
             if git.commit_at("HEAD") != head:
                 return None
             shutil.copy2(copy, staged := change.scratch(repo.path))
             change.move(staged, git.own_file("index"))
-            Publisher(git, change, context.reporter).head(git.branch(), commit)
+            Transaction(git, change, context.reporter).set_head(git.branch(), commit)
     return commit
 
 

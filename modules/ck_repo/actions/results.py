@@ -9,7 +9,7 @@ from ck import Repo
 
 
 class Result(dict[str, Any]):
-    """Keys for programs, with the lines that people see instead."""
+    """An action's JSON keys, and the lines that it prints."""
 
     def __init__(self, keys: dict[str, Any], lines: Iterable[object]) -> None:
         super().__init__(keys)
@@ -19,6 +19,6 @@ class Result(dict[str, Any]):
         return self._lines
 
 
-def located(repo: Repo) -> dict[str, Any]:
+def repo_keys(repo: Repo) -> dict[str, Any]:
     names = dict.fromkeys(("data_uoa", "data_alias", "repo_uoa", "repo_alias"), repo.name)
     return {**names, "data_uid": repo.uid, "repo_uid": repo.uid, "path": str(repo.path)}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ck import Cid, CkError, Context, Entry, Repo, action
-from ck_repo.actions.results import Result, located
+from ck_repo.actions.results import Result, repo_keys
 from ck_repo.git import revisions, trees
 from ck_repo.git.client import Git, is_clone
 from ck_repo.registry import registrations
@@ -29,20 +29,26 @@ def remove(context: Context, cid: Cid, *, force: bool = False, all: bool = False
         deleting = all and repo.path.exists()
         if deleting:
             _check_deletable(context, repo)
-        if not force and not _confirmed(context, repo, deleting):
+        question = f"Unregister repo {repo.name}{f' and delete {repo.path}' * deleting}?"
+        if (answer := force or context.reporter.confirm(question)) is None:
+            raise CkError(f"no terminal to confirm removing repo {repo.name}", hint="add --force")
+        if not answer:
             raise CkError(f"repo {repo.name} was not removed")
-        _remove(context, repo, entry, deleting)
+        # The folder leaves by one rename, into a work folder that therefore has to lie outside it.
+        surroundings = [repo._replace(path=repo.path.parent)] if deleting else []
+        with context.store.changing(context.store.local, *surroundings) as change:
+            registrations.unregister(context, change, entry)
+            if deleting:
+                change.remove(repo.path)
         files = f"deleted {repo.path}" if all else f"its files stay in {repo.path}"
         lines.append(f"Unregistered repo {repo.name}; {files}")
-    return Result({"lst": [located(repo) for repo, _ in chosen]}, lines or ["Nothing to remove"])
+    return Result({"lst": [repo_keys(repo) for repo, _ in chosen]}, lines or ["Nothing to remove"])
 
 
 def _choose(context: Context, cid: Cid) -> list[tuple[Repo, Entry]]:
     if registrations.is_pattern(cid.entry):
         repos = registrations.matching(context, cid.entry)
-        return [
-            (repo, entry) for repo in repos if (entry := registrations.registration(context, repo))
-        ]
+        return [(r, entry) for r in repos if (entry := registrations.registration(context, r))]
     repo = registrations.named(context, cid)
     if not (entry := registrations.registration(context, repo)):
         raise CkError(f"repo {repo.name} is part of ck and cannot be removed")
@@ -55,30 +61,6 @@ def _check_deletable(context: Context, repo: Repo) -> None:
         if kept.resolve().is_relative_to(repo.path.resolve()):
             hint = "without --all it is only unregistered"
             raise CkError(f"refusing to delete {repo.path}: it holds {kept}", hint=hint)
-    if _has_unpushed_work(repo):
+    git, unpushed = Git(repo.path), ("--all", "--not", "--remotes")
+    if not is_clone(repo.path) or revisions.count(git, *unpushed) or trees.changed_paths(git):
         context.reporter.warn(f"repo {repo.name} has unpushed work, which --all deletes for good")
-
-
-def _has_unpushed_work(repo: Repo) -> bool:
-    if not is_clone(repo.path):
-        return True
-    git = Git(repo.path)
-    commits = revisions.count(git, "--all", "--not", "--remotes")
-    return bool(commits or trees.changed_paths(git))
-
-
-def _confirmed(context: Context, repo: Repo, deleting: bool) -> bool:
-    files = f" and delete {repo.path}" if deleting else ""
-    answer = context.reporter.confirm(f"Unregister repo {repo.name}{files}?")
-    if answer is None:
-        raise CkError(f"no terminal to confirm removing repo {repo.name}", hint="add --force")
-    return answer
-
-
-def _remove(context: Context, repo: Repo, entry: Entry, deleting: bool) -> None:
-    # The folder leaves by one rename, into a work folder that therefore has to lie outside it.
-    surroundings = [repo._replace(path=repo.path.parent)] if deleting else []
-    with context.store.changing(context.store.local, *surroundings) as change:
-        registrations.unregister(context, change, entry)
-        if deleting:
-            change.remove(repo.path)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ck import Cid, CkError, Context, NotFound, Repo, action, pack
-from ck_repo.actions.results import Result, located
+from ck_repo.actions.results import Result, repo_keys
 from ck_repo.git.trees import PRIVATE_FOLDERS, is_leftover
-from ck_repo.registry import descriptor, registrations, staging
+from ck_repo.registry import descriptor, registrations
 from ck_repo.secrets import scanning
 from ck_repo.secrets.names import is_secret_file
 
@@ -31,7 +31,7 @@ def zip_repo(
     repo = registrations.named(context, cid)
     if not repo.path.is_dir():
         raise NotFound(f"the folder of repo {repo.name} is gone: {repo.path}")
-    archive = staging.absolute(file or Path(f"ckr-{repo.name}.zip"))
+    archive = registrations.absolute(file or Path(f"ckr-{repo.name}.zip"))
     if archive.exists() and not (archive.is_file() and zipfile.is_zipfile(archive)):
         raise CkError(f"{archive} exists and is not a zip file", hint="choose another --file")
     members: dict[str, Path | bytes] = {descriptor.FILE_NAME: repo.descriptor()}
@@ -50,12 +50,12 @@ def zip_repo(
         members[name] = path
     scanning.refuse("packed", found)
     pack(archive, members)
-    keys = {**located(repo), "path": str(archive), "file": str(archive)}
+    keys = {**repo_keys(repo), "path": str(archive), "file": str(archive)}
     return Result(keys, [f"Packed {len(members)} files of repo {repo.name} into {archive}"])
 
 
 def _files(context: Context, repo: Repo) -> Iterator[Path]:
-    """Following a link out of the repo could put a private file in the zip."""
+    """The repo's files, less links that lead out of it and so perhaps to private ones."""
     root = repo.path.resolve()
     for parent, folders, files in os.walk(repo.path):
         folders[:] = sorted(name for name in folders if name not in PRIVATE_FOLDERS)

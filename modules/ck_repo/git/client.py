@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from ck import CkError
 from ck_repo.git import urls
@@ -27,9 +27,10 @@ _ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": ":".join(urls.PROTOCOLS),
     "GIT_DEFAULT_REF_FORMAT": "files",
     "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
 }
-# What `git rev-parse --local-env-vars` lists, and two that a server's hooks get. GIT_CONFIG_COUNT
-# stays: git never sets it, and CI passes the user's settings in it.
+# In a git hook these describe another repository: `git rev-parse --local-env-vars`, and two of a
+# server's. GIT_CONFIG_COUNT stays: git never sets it, and CI passes the user's settings in it.
 _INHERITED = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_SHALLOW_FILE"),
@@ -48,46 +49,39 @@ def is_clone(folder: Path) -> bool:
     return (folder / ".git").exists()
 
 
-class Git:
+class Git(NamedTuple):
     """The git repository whose top is ``folder``, and never one that lies around it."""
 
-    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
-        self.folder = folder
-        self._environment = dict(environment or {})
-        self._settings: tuple[str, ...] = _SETTINGS
-        self._hooks: Path | None = Path(os.devnull)
+    folder: Path
+    environment: Mapping[str, str] = {}
+    settings: tuple[str, ...] = _SETTINGS
+    hooks: Path | None = Path(os.devnull)
+    """``None`` leaves the choice to git's config, so it is only for reading that."""
 
     def using(self, **environment: str) -> Git:
-        git = copy.copy(self)
-        git._environment = self._environment | environment
-        return git
+        return self._replace(environment={**self.environment, **environment})
 
     def setting(self, *settings: str) -> Git:
-        git = copy.copy(self)
-        git._settings += settings
-        return git
+        return self._replace(settings=self.settings + settings)
 
     def with_hooks(self, folder: Path | None) -> Git:
-        """``None`` leaves the choice to git's config, so it is only for reading that."""
-        git = copy.copy(self)
-        git._hooks = folder
-        return git
+        return self._replace(hooks=folder)
 
     def raw(self, *words: str | Path, feed: bytes = b"") -> bytes:
         done = self._execute(words, feed)
         if done.returncode:
-            raise CkError(f"git {words[0]} failed in {self.folder}: {_complaint(done, '')}")
+            raise CkError(f"git {words[0]} failed in {self.folder}: {_error_text(done, '')}")
         return done.stdout
 
     def text(self, *words: str | Path, feed: bytes = b"") -> str:
         return os.fsdecode(self.raw(*words, feed=feed)).removesuffix("\n")
 
-    def fields(self, *words: str | Path) -> list[str]:
-        """The output of a command that was given ``-z``."""
-        return self.text(*words).split("\0")[:-1]
+    def fields(self, *words: str | Path, feed: bytes = b"") -> list[str]:
+        """Run a command that was given ``-z``, and split its output."""
+        return self.text(*words, feed=feed).split("\0")[:-1]
 
     def attempt(self, *words: str | Path, remote: bool = False) -> bytes | None:
-        """The output of a command for which failure is an answer."""
+        """Run a command and return its output, or ``None`` if it fails."""
         done = self._execute(words, remote=remote)
         return None if done.returncode else done.stdout
 
@@ -98,7 +92,7 @@ class Git:
         """Run a command that contacts ``url``, and that may ask for a password on a terminal."""
         done = self._execute(words, remote=True)
         if done.returncode:
-            raise CkError(f"cannot {verb} {urls.public(url)}: {_complaint(done, url)}")
+            raise CkError(f"cannot {verb} {urls.public(url)}: {_error_text(done, url)}")
         return done.stdout
 
     def commit_at(self, revision: str) -> str:
@@ -112,46 +106,40 @@ class Git:
         return self.ask("config", "remote.origin.url")
 
     def own_file(self, name: str) -> Path:
-        """A file of git's own. In a linked worktree these lie in two folders elsewhere."""
+        """The path of a file in ``.git``, or in the two folders that a linked worktree has."""
         if (self.folder / ".git").is_dir():
             return self.folder / ".git" / name
         return self.folder / self.text("rev-parse", "--git-path", name)
-
-    def _place(self) -> dict[str, str]:
-        own = self.folder / ".git"
-        return {"GIT_DIR": str(own), "GIT_WORK_TREE": str(self.folder)} if own.exists() else {}
 
     def _execute(
         self, words: tuple[str | Path, ...], feed: bytes = b"", remote: bool = False
     ) -> subprocess.CompletedProcess[bytes]:
         if not shutil.which("git"):
             raise CkError("sharing needs git, which is not on the PATH", hint=INSTALL_HINT)
-        import git
-
-        hooks = [f"core.hooksPath={self._hooks}"] if self._hooks else []
-        settings = [word for setting in (*self._settings, *hooks) for word in ("-c", setting)]
+        hooks = [f"core.hooksPath={self.hooks}"] if self.hooks else []
+        settings = [word for setting in (*self.settings, *hooks) for word in ("-c", setting)]
         unattended = remote and not (sys.stdin and sys.stdin.isatty())
-        own = _ENVIRONMENT | self._place() | self._environment | (_NO_PROMPTS if unattended else {})
-        # Inside a git hook these describe another repository, and GitPython cannot unset any.
-        unset = [f"-u{name}" for name in _INHERITED if name in os.environ and name not in own]
-        running = git.Git(self.folder).execute(
-            [*(["/usr/bin/env", *unset] if unset else []), "git", *settings, *map(str, words)],
-            istream=subprocess.PIPE,
-            as_process=True,
-            env=own,
+        variables = {k: v for k, v in os.environ.items() if k not in _INHERITED} | _ENVIRONMENT
+        if is_clone(self.folder):
+            variables |= {"GIT_DIR": str(self.folder / ".git"), "GIT_WORK_TREE": str(self.folder)}
+        process = subprocess.Popen(
+            ["git", *settings, *words],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd=self.folder,
+            env={**variables, **self.environment, **(_NO_PROMPTS if unattended else {})},
             # ssh prompts on the controlling terminal, which a new session lacks.
             start_new_session=unattended,
         )
-        process = running.proc
-        assert process is not None
         try:
             stdout, stderr = process.communicate(feed)
             return subprocess.CompletedProcess("git", process.returncode, stdout, stderr)
         finally:
-            process.terminate()  # a no-op unless ck was interrupted
+            process.terminate()  # after an interrupt; SIGKILL would leave git's locks behind
 
 
-def _complaint(done: subprocess.CompletedProcess[bytes], url: str) -> str:
-    lines = urls.scrubbed(done.stderr.decode(errors="replace"), url).splitlines()
+def _error_text(done: subprocess.CompletedProcess[bytes], url: str) -> str:
+    lines = urls.redacted(done.stderr.decode(errors="replace"), url).splitlines()
     told = [line.removeprefix("fatal: ").strip() for line in lines if not line.startswith("hint:")]
     return "; ".join(filter(None, told)) or f"status {done.returncode}"

@@ -16,8 +16,8 @@ _COMMANDS = r"^filter\..*\.(clean|smudge|process)$"
 _LFS_HINT = "install git-lfs, then run: git lfs install"
 
 
-def guarded(folder: Path) -> Git:
-    """Git that runs no filter but Git LFS and those set in the clone's own config."""
+def restricted_git(folder: Path) -> Git:
+    """A ``Git`` that runs no filter but Git LFS and those in the clone's own config."""
     git = Git(folder)
     keys = ("clean", "smudge", "process", "required")
     off = [f"filter.{name}.{key}=" for name in _switched_off(git) for key in keys]
@@ -73,7 +73,7 @@ def _lfs_files(git: Git) -> list[str]:
 def _unavailable(index: Git, paths: Iterable[str]) -> dict[str, str]:
     """The filters that ``paths`` ask for and will not get, each with one such path."""
     feed = os.fsencode("".join(f"{path}\0" for path in paths))
-    fields = index.text("check-attr", "-z", "--stdin", "filter", feed=feed).split("\0")
+    fields = index.fields("check-attr", "-z", "--stdin", "filter", feed=feed)
     wanted = dict(zip(fields[2::3], fields[::3], strict=False))
     if wanted.keys() <= {"unspecified"}:
         return {}

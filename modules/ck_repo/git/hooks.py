@@ -9,7 +9,7 @@ from ck import CkError, Reporter
 from ck_repo.git.client import Git
 
 
-def own_folder(git: Git, reporter: Reporter) -> Path:
+def trusted_folder(git: Git, reporter: Reporter) -> Path:
     """The folder of hooks that cannot have come from a remote, or else the null device."""
     default = git.own_file("config").with_name("hooks")
     chosen = git.with_hooks(None).ask("config", "--type=path", "core.hooksPath")

@@ -32,7 +32,7 @@ def remote_branches(git: Git) -> list[str]:
 
 
 def followed_branch(git: Git, wanted: str = "") -> str:
-    """The branch to be on. A clone without commits takes whichever the remote now has."""
+    """The branch to check out. A clone without commits takes one that the remote has."""
     current, offered = git.branch(), remote_branches(git)
     if wanted:
         if offered and wanted not in offered and not git.commit_at(f"refs/heads/{wanted}"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Blob(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """One path before and after. ``None`` is absence."""
+    """A path's old and new version, each ``None`` if the file is absent."""
 
     old: Blob | None
     new: Blob | None
@@ -35,24 +35,24 @@ _UNREAD = Blob(FILE, "unread")
 
 
 def tree_of(git: Git, commit: str) -> str:
-    """What git compares for a commit: itself, or the empty tree where there is none yet."""
+    """``commit``, or the empty tree if there is no commit yet."""
     return commit or git.text("mktree")
 
 
-def between(git: Git, old: str, new: str) -> Edits:
-    return _parsed(git.fields("diff-tree", "-r", "-z", tree_of(git, old), tree_of(git, new), "--"))
+def diff(git: Git, old: str, new: str) -> Edits:
+    old, new = tree_of(git, old), tree_of(git, new)
+    return dict(_parsed(git.fields("diff-tree", "-r", "-z", old, new, "--")))
 
 
 def staged(git: Git, head: str) -> Edits:
-    return _parsed(git.fields("diff-index", "--cached", "-z", tree_of(git, head), "--"))
+    return dict(_parsed(git.fields("diff-index", "--cached", "-z", tree_of(git, head), "--")))
 
 
 def versions(git: Git, commits: str) -> list[tuple[str, Blob]]:
-    """Each version of a file that ``commits``, one on a line, put in place."""
+    """Each version of a file that ``commits``, given one to a line, added."""
     words = ("--stdin", "-r", "-z", "-m", "--root", "--no-commit-id")
-    fields = git.text("diff-tree", *words, feed=f"{commits}\n".encode()).split("\0")[:-1]
-    edits = (_parsed(fields[at : at + 2]) for at in range(0, len(fields), 2))
-    return [(path, edit.new) for each in edits for path, edit in each.items() if edit.new]
+    fields = git.fields("diff-tree", *words, feed=f"{commits}\n".encode())
+    return [(path, edit.new) for path, edit in _parsed(fields) if edit.new]
 
 
 def changed_paths(git: Git) -> list[str]:
@@ -62,16 +62,18 @@ def changed_paths(git: Git) -> list[str]:
 
 def uncommitted(git: Git, head: str, incoming: Edits) -> Edits:
     """The working tree's edits. Only aliases, and files that ``incoming`` touches, are read."""
-    ignored = [path for path, edit in incoming.items() if not edit.old and _holds(git, path)]
+    ignored = [
+        path for path, edit in incoming.items() if not edit.old and has_file(git.folder, path)
+    ]
     paths = (*changed_paths(git), *ignored)
-    committed = between(git, "", head) if paths else {}
+    committed = diff(git, "", head) if paths else {}
     edits = {}
     for path in paths:
         old = committed[path].new if path in committed else None
         if path in incoming or is_alias(path):
             new = _stored(git, path)
         else:
-            new = _UNREAD if _holds(git, path) else None
+            new = _UNREAD if has_file(git.folder, path) else None
         if new != old:
             edits[path] = Edit(old, new)
     return edits
@@ -99,7 +101,7 @@ def check_paths(paths: Iterable[str]) -> None:
 
 
 def folders_above(path: str) -> list[str]:
-    """From the top down."""
+    """The parent folders of a path, outermost first."""
     return [str(parent) for parent in reversed(PurePosixPath(path).parents)][1:]
 
 
@@ -135,28 +137,22 @@ def owner(path: str) -> str:
     return path
 
 
-def _parsed(fields: list[str]) -> Edits:
-    edits = {}
+def _parsed(fields: list[str]) -> Iterator[tuple[str, Edit]]:
     for summary, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = summary.removeprefix(":").split()
-        edits[path] = Edit(
-            Blob(old_mode, old) if int(old_mode) else None,
-            Blob(new_mode, new) if int(new_mode) else None,
-        )
-    return edits
+        sides = Blob(old_mode, old), Blob(new_mode, new)
+        yield path, Edit(*(blob if int(blob.mode) else None for blob in sides))
 
 
-def _holds(git: Git, path: str) -> bool:
-    """Whether the working tree has a file or link there, not counting any behind a link."""
-    file = git.folder / path
-    return (file.is_symlink() or file.is_file()) and not any(
-        (git.folder / folder).is_symlink() for folder in folders_above(path)
-    )
+def has_file(root: Path, path: str) -> bool:
+    """Whether there is a file or link at ``path``, not counting any behind a link."""
+    behind_link = any((root / folder).is_symlink() for folder in folders_above(path))
+    return not behind_link and ((root / path).is_symlink() or (root / path).is_file())
 
 
 def _stored(git: Git, path: str) -> Blob | None:
     file = git.folder / path
-    if not _holds(git, path):
+    if not has_file(git.folder, path):
         return None
     if file.is_symlink():
         target = os.fsencode(os.readlink(file))

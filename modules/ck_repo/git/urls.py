@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 4
 
 
 def public(url: str) -> str:
-    """The URL as it may be shown or shared. An ssh login name is no secret, and is needed."""
+    """The URL without its credentials. An ssh login name is no secret, and is kept."""
 
     def without_secret(match: re.Match[str]) -> str:
         login = f"{match[2].partition(':')[0]}@" if match[1] == "ssh" else ""
@@ -29,7 +29,7 @@ def public(url: str) -> str:
     return _QUERY.sub(r"\1", _CREDENTIALS.sub(without_secret, url))
 
 
-def scrubbed(text: str, url: str) -> str:
+def redacted(text: str, url: str) -> str:
     """What git printed, less the credentials in ``url``, which it may echo in pieces."""
     text = re.sub(r"\S+", lambda word: public(word[0]), text)
     if (match := _CREDENTIALS.match(url)) and (match[1] != "ssh" or ":" in match[2]):
@@ -45,7 +45,7 @@ def is_local(url: str) -> bool:
 
 
 def checked(url: str) -> str:
-    """A URL that git can only read as an address, with a folder made absolute."""
+    """Refuse a URL that git could read as an option or command; make a folder absolute."""
     scheme = re.match(r"([\w+.-]+)(://|::)", url)
     known = not scheme or (scheme[2] == "://" and scheme[1] in PROTOCOLS)
     if not known or re.search(r"^-|^[^/]*@-|://(.*@)?-|[\x00-\x1f]", url):

@@ -1,4 +1,4 @@
-"""Entries and names on which two sides disagree, and which therefore cannot merge file by file.
+"""Finding conflicts over whole entries and names, which cannot merge file by file.
 
 An entry is a folder and two alias files. Renaming it, or giving its name to another UID, ties
 several of these together, and only one side's version of the whole group makes sense.
@@ -19,8 +19,8 @@ _BY_NAME = "alias-a-"
 Key = tuple[str, str]
 
 
-class Dispute(NamedTuple):
-    """``paths`` all go to one side. ``subjects`` are what the user is told about."""
+class Conflict(NamedTuple):
+    """A group of ``paths`` that must all go to one side. Messages name its ``subjects``."""
 
     paths: set[str]
     subjects: list[str]
@@ -35,25 +35,27 @@ class _Place(NamedTuple):
         return self.parent, _folded(self.name)
 
 
-def over_entries(local: Edits, remote: Edits, read: Callable[[Blob], str]) -> Iterator[Dispute]:
-    """``read`` gives the content of an alias file."""
+def entry_conflicts(local: Edits, remote: Edits, read: Callable[[Blob], str]) -> Iterator[Conflict]:
+    """Conflicts over the names and UIDs of entries. ``read`` gives an alias's text."""
     if not (local and remote):
         return
     for depth in (_MODULES, _ENTRIES):
         for paths in _groups(local, remote, depth, read):
             ours, theirs = ({p: side[p] for p in paths if p in side} for side in (local, remote))
             if _disagree(ours, theirs, depth):
-                yield _dispute(ours, theirs, depth)
+                yield _conflict(ours, theirs, depth)
 
 
-def over_case(local: Edits, remote: Edits, existed: Callable[[str], bool]) -> Iterator[Dispute]:
-    """Added files and folders that would be one and the same on macOS or Windows."""
+def case_conflicts(
+    local: Edits, remote: Edits, existed: Callable[[str], bool]
+) -> Iterator[Conflict]:
+    """Conflicts between added paths that would be the same on macOS or Windows."""
     ours, theirs = _spellings(local), _spellings(remote)
     for key in ours.keys() & theirs.keys():
         names = ours[key] | theirs[key]
         if ours[key].isdisjoint(theirs[key]) and not all(map(existed, names)):
             paths = {p for p in local | remote if not names.isdisjoint((*folders_above(p), p))}
-            yield Dispute(paths, sorted(names), _case_reason(names))
+            yield Conflict(paths, sorted(names), _case_reason(names))
 
 
 def _folded(name: str) -> str:
@@ -97,7 +99,7 @@ def _groups(local: Edits, remote: Edits, depth: int, read: Callable[[Blob], str]
             key = above
         return key
 
-    for first, second in _ties(local, remote, depth, read):
+    for first, second in _linked_keys(local, remote, depth, read):
         leaders[leader(first)] = leader(second)
     groups = defaultdict(set)
     for path, place in places.items():
@@ -105,7 +107,7 @@ def _groups(local: Edits, remote: Edits, depth: int, read: Callable[[Blob], str]
     return list(groups.values())
 
 
-def _ties(
+def _linked_keys(
     local: Edits, remote: Edits, depth: int, read: Callable[[Blob], str]
 ) -> Iterator[tuple[Key, Key]]:
     holders: dict[str, list[Key]] = defaultdict(list)
@@ -114,7 +116,7 @@ def _ties(
         if not (place := _place(path, depth)):
             continue
         if _is_alias_at(path, depth) and f"/{_BY_NAME}" in path:
-            uids = [read(blob).strip() for blob in edit if blob]
+            uids = [read(blob) for blob in edit if blob]
         elif _is_entry_meta(path, depth) and _is_uid(place.name):
             uids = [place.name]
         else:
@@ -138,7 +140,7 @@ def _is_entry_meta(path: str, depth: int) -> bool:
 
 
 def _naming(edits: Edits, depth: int) -> dict[str, Blob | bool | None]:
-    """What a side did to which entries exist, and to what they are called."""
+    """The entries that one side added or removed, and the aliases that it changed."""
     metas = {path: edit for path, edit in edits.items() if _is_entry_meta(path, depth)}
     before = {path.rpartition("/")[0] for path, edit in metas.items() if edit.old}
     after = {path.rpartition("/")[0] for path, edit in metas.items() if edit.new}
@@ -146,7 +148,7 @@ def _naming(edits: Edits, depth: int) -> dict[str, Blob | bool | None]:
     return {**aliases, **{folder: folder in after for folder in before ^ after}}
 
 
-def _vacates(edits: Edits, depth: int) -> bool:
+def _frees_a_name(edits: Edits, depth: int) -> bool:
     naming = _naming(edits, depth)
     return any(not now or (path in edits and edits[path].old) for path, now in naming.items())
 
@@ -155,15 +157,17 @@ def _disagree(ours: Edits, theirs: Edits, depth: int) -> bool:
     if ours.items() <= theirs.items() or theirs.items() <= ours.items():
         return False
     first, second = _naming(ours, depth), _naming(theirs, depth)
-    is_contested = bool(first and second) or _vacates(ours, depth) or _vacates(theirs, depth)
+    is_contested = (
+        bool(first and second) or _frees_a_name(ours, depth) or _frees_a_name(theirs, depth)
+    )
     return is_contested and first != second
 
 
-def _dispute(ours: Edits, theirs: Edits, depth: int) -> Dispute:
+def _conflict(ours: Edits, theirs: Edits, depth: int) -> Conflict:
     paths = {*ours, *theirs}
     places = (_place(path, depth) for path in paths if "/alias-u-" not in path)
     names = {place.parent + place.name for place in places if place}
-    if _vacates(ours, depth) or _vacates(theirs, depth):
+    if _frees_a_name(ours, depth) or _frees_a_name(theirs, depth):
         reason = "renamed, replaced or removed on one side, and changed on the other"
     elif len(set(map(_folded, names))) > 1:
         reason = "both sides have this UID, under different names"
@@ -174,4 +178,4 @@ def _dispute(ours: Edits, theirs: Edits, depth: int) -> Dispute:
     else:
         reason = "both sides gave this module a different UID"
         paths = {path for path in paths if _is_alias_at(path, depth)}  # its entries still merge
-    return Dispute(paths, [f"{name}/" for name in sorted(names)] or sorted(paths), reason)
+    return Conflict(paths, [f"{name}/" for name in sorted(names)] or sorted(paths), reason)

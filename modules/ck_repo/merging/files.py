@@ -1,61 +1,62 @@
-"""Merging two sets of edits in git's object store, without touching the working tree."""
+"""A three-way merge in git's object store: of metas key by key, of other files line by line."""
 
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from ck import CkError, dump_json, read_document
+from ck import CkError, as_list, dump_json, read_document
 from ck_repo.git.client import Git
 from ck_repo.git.trees import EXECUTABLE, FILE, Blob, Edits, folders_above, is_meta
-from ck_repo.merging import entries
-from ck_repo.merging.metas import Side, identical, merge_values
+from ck_repo.merging.entries import Conflict, case_conflicts, entry_conflicts
 
+Blobs = dict[str, Blob | None]
 SchemaCheck = Callable[[str, dict[str, Any]], list[str]]
+Side = Literal["local", "remote"]
+
+# Elsewhere a list may be a command line, in which two people's additions need not make sense.
+_UNORDERED_LISTS = ("tags", "control", "repo_deps")
+_ABSENT: Any = object()
 
 
 class Merger:
-    """Collects ``conflicts``, each path with its reason, and settles them for ``prefer``."""
+    """Merges edits. ``conflicts`` gives each one's reason by path; ``prefer`` wins them."""
 
     def __init__(self, git: Git, scratch: Path, prefer: Side | None, faults: SchemaCheck) -> None:
         self.conflicts: dict[str, str] = {}
         self._git = git
         self._scratch = scratch
         self._faults = faults
-        self._read = cache(
-            lambda blob: os.fsdecode(git.attempt("cat-file", "blob", blob.digest) or b"")
-        )
         self.prefer = prefer
 
-    def merge(self, base: str, local: Edits, remote: Edits) -> dict[str, Blob | None]:
-        """What to change on the local side so that it has the remote's edits of ``base`` too."""
+    def merge(self, base: str, local: Edits, remote: Edits) -> Blobs:
+        """The changes that give the local side the remote's edits of ``base`` too."""
 
         def existed(path: str) -> bool:
             return bool(base and self._git.ask("rev-parse", "--verify", f"{base}:{path}"))
 
-        result = self._settle(list(entries.over_entries(local, remote, self._read)), local, remote)
+        read = cache(lambda blob: self._git.ask("cat-file", "blob", blob.digest))
+        result = self._resolve(entry_conflicts(local, remote, read), local, remote)
         ours, theirs = _without(local, result), _without(remote, result)
-        result |= self._settle(list(entries.over_case(ours, theirs, existed)), ours, theirs)
+        result |= self._resolve(case_conflicts(ours, theirs, existed), ours, theirs)
         result |= self._merge_files(_without(local, result), _without(remote, result))
         now = {path: edit.old for path, edit in remote.items()}
         now |= {path: edit.new for path, edit in local.items()}
         return {path: blob for path, blob in result.items() if blob != now[path]}
 
-    def _settle(
-        self, found: list[entries.Dispute], local: Edits, remote: Edits
-    ) -> dict[str, Blob | None]:
-        """Each disputed path as the preferred side has it."""
+    def _resolve(self, found: Iterable[Conflict], local: Edits, remote: Edits) -> Blobs:
+        """Note the conflicts, and return their paths as the preferred side has them."""
         winner, loser = (remote, local) if self.prefer == "remote" else (local, remote)
-        for dispute in found:
-            self.conflicts |= dict.fromkeys(dispute.subjects, dispute.reason)
-        paths = {path for dispute in found for path in dispute.paths}
+        paths = set()
+        for conflict in found:
+            self.conflicts |= dict.fromkeys(conflict.subjects, conflict.reason)
+            paths |= conflict.paths
         return {path: winner[path].new if path in winner else loser[path].old for path in paths}
 
-    def _merge_files(self, local: Edits, remote: Edits) -> dict[str, Blob | None]:
+    def _merge_files(self, local: Edits, remote: Edits) -> Blobs:
         for path in _displaced(local, remote) | _displaced(remote, local):
             self.conflicts[path] = "one side has a file where the other has this file's folder"
         result = {}
@@ -65,13 +66,11 @@ class Merger:
             if wanted != ours:
                 result[path] = wanted
         if self.prefer:
-            self._settle_files_against_folders(local, remote, result)
+            self._resolve_file_or_folder(local, remote, result)
         return result
 
-    def _settle_files_against_folders(
-        self, local: Edits, remote: Edits, result: dict[str, Blob | None]
-    ) -> None:
-        """One name cannot be a file and a folder, so the other side's version of it goes."""
+    def _resolve_file_or_folder(self, local: Edits, remote: Edits, result: Blobs) -> None:
+        """Drop the losing side's paths where a name is both a file and a folder."""
         winner, loser = (local, remote) if self.prefer == "local" else (remote, local)
         files = {path for path, edit in winner.items() if edit.new}
         folders = {folder for path in files for folder in folders_above(path)}
@@ -143,8 +142,8 @@ def _is_json(text: bytes) -> bool:
     return True
 
 
-def _without(edits: Edits, settled: dict[str, Blob | None]) -> Edits:
-    return {path: edit for path, edit in edits.items() if path not in settled}
+def _without(edits: Edits, resolved: Blobs) -> Edits:
+    return {path: edit for path, edit in edits.items() if path not in resolved}
 
 
 def _displaced(adding: Edits, other: Edits) -> set[str]:
@@ -152,3 +151,43 @@ def _displaced(adding: Edits, other: Edits) -> set[str]:
     gone = {path for path, edit in other.items() if edit.new}
     present = (path for path, edit in adding.items() if edit.new and path not in other)
     return {path for path in present if not gone.isdisjoint(folders_above(path))}
+
+
+def merge_values(
+    base: Any, local: Any, remote: Any, prefer: Side | None, place: tuple[str, ...] = ()
+) -> tuple[Any, list[str]]:
+    """The merged value, and the keys that both sides changed, which go to ``prefer``."""
+    if identical(local, remote) or identical(base, remote):
+        return local, []
+    if identical(base, local):
+        return remote, []
+    if isinstance(local, dict) and isinstance(remote, dict):
+        old = base if isinstance(base, dict) else {}
+        result, clashes = {}, []
+        for key in local | remote:
+            was, ours, theirs = (side.get(key, _ABSENT) for side in (old, local, remote))
+            value, found = merge_values(was, ours, theirs, prefer, (*place, key))
+            clashes += found
+            if value is not _ABSENT:
+                result[key] = value
+        return result, clashes
+    if place[-1] == "tags" and all(map(_are_tags, (base, local, remote))):
+        base, local, remote = ([] if v is _ABSENT else as_list(v) for v in (base, local, remote))
+    if isinstance(local, list) and isinstance(remote, list) and place[-1] in _UNORDERED_LISTS:
+        before = base if isinstance(base, list) else []
+        kept = [item for item in local if item in remote or item not in before]
+        return kept + [item for item in remote if item not in local and item not in before], []
+    return (remote if prefer == "remote" else local), [".".join(place)]
+
+
+def _are_tags(value: Any) -> bool:
+    """Whether ``as_list`` reads it without loss. A nested key called tags may hold anything."""
+    items = value if isinstance(value, list) else [value]
+    return value is _ABSENT or value is None or all(isinstance(i, (str, int, float)) for i in items)
+
+
+def identical(first: Any, second: Any) -> bool:
+    """Equality in which ``1`` is not ``true``."""
+    if first is _ABSENT or second is _ABSENT:
+        return first is second
+    return json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True)

@@ -15,7 +15,7 @@ _NAME = re.compile(r'[^-. /\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*')
 
 
 class Descriptor(NamedTuple):
-    """Empty where a folder has none."""
+    """The contents of ``.ckr.json``, with empty fields if the file is missing."""
 
     name: str
     uid: str
@@ -39,12 +39,14 @@ def read(folder: Path) -> Descriptor:
 
 
 def checked_name(name: str) -> str:
-    """A name that can only be one visible folder. The store has the last word on the rest."""
+    """Refuse a name that is not one visible folder. The store checks the rest."""
     if not _NAME.fullmatch(name):
         raise CkError(f"{name!r} cannot be the name of a repo", hint="name it, as in repo:NAME")
     return name
 
 
-def agreed_uid(name: str) -> str:
-    """The UID of a repo without a descriptor, which everyone who pulls it must arrive at."""
-    return hashlib.sha256(f"repo:{name}".encode()).hexdigest()[:16]
+def identify(folder: Path, name: str, fallback: str) -> tuple[str, str]:
+    """The name and UID of a repo. Without a descriptor, everyone derives the UID from the name."""
+    found = read(folder)
+    name = checked_name(name or found.name or fallback)
+    return name, found.uid or hashlib.sha256(f"repo:{name}".encode()).hexdigest()[:16]

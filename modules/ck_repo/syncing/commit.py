@@ -1,4 +1,4 @@
-"""What a push takes from the working tree, and what it refuses to send."""
+"""Staging the working tree for a push, and refusing what must not be sent."""
 
 from __future__ import annotations
 
@@ -34,9 +34,9 @@ def stage(index: Git) -> None:
 
 
 def checked_tree(repo: Repo, index: Git, head: str, tip: str, allowed: Sequence[str]) -> str:
-    """The tree of ``index``, if it and ``head`` may be sent. ``tip`` is what the remote has."""
+    """Check ``index`` and ``head`` against the remote's ``tip``; return the index's tree."""
     tree = index.text("write-tree")
-    edits = trees.between(index, tip, tree)
+    edits = trees.diff(index, tip, tree)
     _refuse_checkouts([path for path, edit in edits.items() if _becomes_gitlink(edit)])
     _refuse_broken(repo, edits)
     current = {(path, edit.new) for path, edit in edits.items() if edit.new}
@@ -47,7 +47,7 @@ def checked_tree(repo: Repo, index: Git, head: str, tip: str, allowed: Sequence[
     found = {path: each for path, each in _leaks(index, current).items() if path not in allowed}
     past = {path: each for path, each in _leaks(index, earlier).items() if path not in allowed}
     suspects = {*found, *past}
-    sent = trees.between(index, "", tip) if suspects else {}
+    sent = trees.diff(index, "", tip) if suspects else {}
     known = _leaks(index, {(p, edit.new) for p, edit in sent.items() if edit.new and p in suspects})
     fresh = {path: each - known[path] for path, each in found.items()}
     fresh |= {f"{path}, in an unpushed commit": each - known[path] for path, each in past.items()}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,14 +11,14 @@ from pathlib import Path
 from ck import CkError, Context, Repo
 from ck_repo.git import revisions, urls
 from ck_repo.git.client import Git, is_clone
-from ck_repo.git.transaction import Publisher
+from ck_repo.git.transaction import Transaction
 from ck_repo.registry import descriptor, registrations
 
 BRANCHES = f"+refs/heads/*:{revisions.TRACKING}*"
 
 
 def check_same_repo(repo: Repo, uid: str, git: Git, commit: str) -> None:
-    """Merging another repo would replace this one's name and UID."""
+    """Refuse a commit of another repo, whose merge would replace the name and UID."""
     with tempfile.TemporaryDirectory() as folder:
         if content := git.attempt("cat-file", "blob", f"{commit}:{descriptor.FILE_NAME}"):
             Path(folder, descriptor.FILE_NAME).write_bytes(content)
@@ -34,10 +35,10 @@ def check_same_repo(repo: Repo, uid: str, git: Git, commit: str) -> None:
 
 
 def check_candidate(repo: Repo, url: str) -> None:
-    """Look at a new remote from a throwaway clone, so that a refusal leaves no trace."""
+    """Check a new remote from a throwaway clone, so that a refusal leaves no trace."""
     uid = descriptor.read(repo.path).uid or repo.uid
     with tempfile.TemporaryDirectory() as folder:
-        git = _empty_clone(Path(folder))
+        git = initialize(Path(folder))
         if not git.transfer("reach", url, "ls-remote", "--heads", "--", url):
             return  # a shallow fetch of an empty remote fails
         git.transfer("reach", url, "fetch", "--quiet", "--depth=1", "--", url, BRANCHES)
@@ -46,12 +47,11 @@ def check_candidate(repo: Repo, url: str) -> None:
 
 
 @contextlib.contextmanager
-def moving(context: Context, repo: Repo, url: str) -> Iterator[None]:
+def switching(context: Context, repo: Repo, url: str) -> Iterator[None]:
     """Make ``url`` the repo's remote if the block succeeds, and otherwise keep the old one."""
     if not is_clone(repo.path):
         with context.store.changing(repo) as change:
-            staged = _empty_clone(change.scratch(repo.path))
-            hide_work_folder(staged)
+            staged = initialize(change.scratch(repo.path))
             change.move(staged.folder / ".git", repo.path / ".git")
     git = Git(repo.path)
     known = _tracked(git)
@@ -63,35 +63,32 @@ def moving(context: Context, repo: Repo, url: str) -> Iterator[None]:
         raise
     with context.store.changing(context.store.local, repo) as change:
         settings = {"remote.origin.url": url, "remote.origin.fetch": BRANCHES}
-        Publisher(git, change, context.reporter).configure(settings)
+        Transaction(git, change, context.reporter).configure(settings)
         registrations.register(context, change, repo, url)
 
 
-def is_current(repo: Repo, url: str) -> bool:
-    return is_clone(repo.path) and urls.same(Git(repo.path).url(), url)
+def is_clone_of(folder: Path, url: str) -> bool:
+    return is_clone(folder) and urls.same(Git(folder).url(), url)
 
 
-def initialize(folder: Path, url: str) -> None:
-    """Make a staged folder a clone of ``url`` that has fetched nothing yet."""
-    git = _empty_clone(folder)
+def initialize(folder: Path, url: str = "") -> Git:
+    """Make ``folder`` a clone that has fetched nothing yet, with ``url`` as its remote if given."""
+    (folder / ".git").mkdir(parents=True)
+    git = Git(folder)
+    git.raw("init", "--quiet")
     hide_work_folder(git)
-    git.raw("config", "remote.origin.url", url)
-    git.raw("config", "remote.origin.fetch", BRANCHES)
+    if url:
+        git.raw("config", "remote.origin.url", url)
+        git.raw("config", "remote.origin.fetch", BRANCHES)
+    return git
 
 
 def hide_work_folder(git: Git) -> None:
-    """The store's work folder ignores itself, but a kill can come before it does."""
+    """Make git ignore the store's work folder, even if ck is killed while making it."""
     rules = git.own_file("info/exclude")
     rules.parent.mkdir(exist_ok=True)
     with rules.open("a") as file:
         file.write("\n/.ck-work/\n")
-
-
-def _empty_clone(folder: Path) -> Git:
-    (folder / ".git").mkdir(parents=True)
-    git = Git(folder)
-    git.raw("init", "--quiet")
-    return git
 
 
 def _tracked(git: Git) -> dict[str, str]:
@@ -102,4 +99,4 @@ def _tracked(git: Git) -> dict[str, str]:
 def _track(git: Git, tips: dict[str, str]) -> None:
     removals = [f"delete {ref}\n" for ref in _tracked(git)]
     for orders in (removals, [f"update {ref} {commit}\n" for ref, commit in tips.items()]):
-        git.raw("update-ref", "--stdin", feed="".join(orders).encode(errors="surrogateescape"))
+        git.raw("update-ref", "--stdin", feed=os.fsencode("".join(orders)))

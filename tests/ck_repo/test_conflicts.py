@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ck_repo.merging.metas import merge_values
+from ck_repo.merging.files import merge_values
 from support import git
 
 either_side = pytest.mark.parametrize("side", ["local", "remote"])
