@@ -16,7 +16,7 @@ from pathlib import Path
 from ck import CkError, Reporter
 from ck_platform.machine import Files
 from ck_platform.process import ProcessResult, Sink, capture, run_process
-from ck_platform.transport import ConnectionLost, Transport, client, last_words
+from ck_platform.transport import ConnectionLost, Transport, find_client, last_lines
 
 _LONGEST_COMMAND_BYTES = 900  # before Android 7, adb cuts a command at about 1 KB
 _FILES_PER_PUSH = 100
@@ -33,11 +33,11 @@ class Adb(Transport):
     @classmethod
     def attached(cls, reporter: Reporter) -> list[str]:
         try:
-            outcome, listing = capture([find_adb(), "devices"], timeout_s=_LISTING_TIMEOUT_S)
+            result, listing = capture([find_adb(), "devices"], timeout_s=_LISTING_TIMEOUT_S)
         except CkError:
             return []
-        if outcome.status:
-            reporter.warn(f"adb devices failed: {last_words(listing.encode())}")
+        if result.status:
+            reporter.warn(f"adb devices failed: {last_lines(listing.encode())}")
         ready = []
         for serial, _, state in (line.strip().partition("\t") for line in listing.splitlines()):
             if state == "device":
@@ -91,7 +91,7 @@ class Adb(Transport):
         if run_process([*self._client(), *arguments], output.extend, output.extend).status:
             state = capture([*self._client(), "get-state"], timeout_s=_LISTING_TIMEOUT_S)[1]
             kind = CkError if state.strip() == "device" else ConnectionLost
-            raise kind(f"adb {arguments[0]} failed for {self.address}: {last_words(output)}")
+            raise kind(f"adb {arguments[0]} failed for {self.address}: {last_lines(output)}")
 
 
 def may_be_attached(serial: str) -> bool:
@@ -114,7 +114,7 @@ def may_be_attached(serial: str) -> bool:
 
 
 def find_adb() -> str:
-    """From ``PATH``, else from an Android SDK."""
+    """The path of adb, from ``PATH`` or else from an Android SDK."""
     roots = [*filter(None, map(os.environ.get, _SDK_VARIABLES)), *_SDK_FOLDERS]
     folders = os.pathsep.join(os.path.expanduser(f"{root}/platform-tools") for root in roots)
-    return shutil.which("adb") or shutil.which("adb", path=folders) or client("adb", "adb")
+    return shutil.which("adb") or shutil.which("adb", path=folders) or find_client("adb", "adb")

@@ -23,7 +23,7 @@ def script(name: str) -> str:
 
 @dataclass(frozen=True)
 class Facts:
-    """Anything may be missing, since devices differ in what they let a shell read."""
+    """A machine's properties by key. Any may be missing, as devices limit what a shell reads."""
 
     values: dict[str, list[str]]
 
@@ -47,7 +47,7 @@ class Facts:
 
     @property
     def abis(self) -> list[str]:
-        """Best first."""
+        """The ABIs that it runs, best first."""
         if not self.api:
             return [architecture_of(self.first("machine"))]
         older = [self.first("ro.product.cpu.abi"), self.first("ro.product.cpu.abi2")]
@@ -64,7 +64,7 @@ class Facts:
         return " ".join(filter(None, names))
 
     def target(self, context: Context) -> Target:
-        """What to build for this machine when the user does not say."""
+        """The default target for this machine."""
         if not self.api:
             return native_target(context, self.first("kernel"), self.abis[0])
         endings = {processor.abi: processor.ending for processor in PROCESSORS.values()}
@@ -108,7 +108,7 @@ class Facts:
         return [round(kilohertz / 1000) for kilohertz in self._numbers(key)]
 
     def _temperatures(self) -> dict[str, float]:
-        """Most sensors count in thousandths of a degree, and some older ones in whole degrees."""
+        """Degrees Celsius by sensor. Most count in thousandths, and older ones in degrees."""
         found = {}
         for line in self.values.get("temperature", ()):
             reading, _, sensor = line.partition(" ")

@@ -1,4 +1,4 @@
-"""What other plugins can add to this one."""
+"""The hook by which other plugins add transports."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The one interface to every place where a program can run, and the two on this computer."""
+"""The interface of a machine that runs programs, and the two local ones: host and emulator."""
 
 from __future__ import annotations
 
@@ -6,16 +6,18 @@ import contextlib
 import errno
 import os
 import shlex
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ck import CkError, write_atomically
-from ck_platform.facts import Facts, script
 from ck_platform.process import ProcessResult, Sink, capture, run_process
-from ck_platform.target import Target
+
+if TYPE_CHECKING:
+    from ck_platform.facts import Facts
+    from ck_platform.target import Target
 
 RUN_FOLDER = "run/work"
 """The label of a job's working folder."""
@@ -31,7 +33,7 @@ Files = Mapping[str, Path]
 """Files of this host, by their path within a folder."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Job:
     """A command whose paths are those that ``Machine.locate`` gave.
 
@@ -56,16 +58,16 @@ class Machine(ABC):
     emulated = False
 
     def locate(self, folder: Path, label: str) -> str:
-        """Where a folder of this host is for a job, if it travels under ``label``."""
+        """The path on the machine of a local folder that is sent under ``label``."""
         return str(folder)
 
     def launcher(self, binary: str) -> str:
-        """The one word that starts a located binary."""
+        """The executable that starts a binary, given its path on the machine."""
         return binary
 
     @abstractmethod
     def describe(self) -> Facts:
-        """All that can be read of it now, clocks and temperatures included."""
+        """Read its current facts, clocks and temperatures included."""
 
     @abstractmethod
     def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
@@ -78,25 +80,29 @@ class Machine(ABC):
     @property
     def pipeline_shell(self) -> list[str]:
         """A shell that runs ``sh`` text and has ``PIPESTATUS``, or nothing if there is none."""
+        import shutil
+
         if os.path.realpath(shutil.which("sh") or "").endswith("bash"):
             return ["sh"]
         return BASH_AS_SH if shutil.which("bash") else []
 
     def close(self) -> None:  # noqa: B027
-        """Let go of any connection."""
+        """Close any connection."""
 
 
 class Host(Machine):
     name = "host"
 
     def describe(self) -> Facts:
+        from ck_platform.facts import Facts, script
+
         text = script("identify") + script("describe")
         return Facts.parse(capture(["sh", "-c", text], timeout_s=_DESCRIBE_TIMEOUT_S)[1])
 
     def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         variables = {**os.environ, **job.variables}
         with _saving(stdout) as out, _saving(stderr) as err:
-            outcome = run_process(
+            result = run_process(
                 job.argv,
                 out,
                 out if stdout == stderr else err,
@@ -105,7 +111,7 @@ class Host(Machine):
                 timeout_s=job.timeout_s,
             )
         _check_room(job.folder)
-        return outcome
+        return result
 
 
 @contextlib.contextmanager
@@ -122,7 +128,7 @@ def _saving(path: Path) -> Iterator[Sink]:
 
 
 def _check_room(folder: Path) -> None:
-    """Few programs notice a write that fails, so a run that ends with no room left has failed."""
+    """Raise if the disk is full, since few programs notice a write that fails."""
     probe = folder / ".ck-room"
     try:
         probe.write_bytes(os.urandom(_SPARE_BYTES))
@@ -146,7 +152,7 @@ class Emulator(Host):
         self._scripts: dict[Path, str] = {}
 
     def launcher(self, binary: str) -> str:
-        """A script, so that the binary can also stand anywhere in shell text."""
+        """A script that runs the binary under qemu, and so fits anywhere in shell text."""
         path = self._launchers / Path(binary).parent.name / Path(binary).name
         self._scripts[path] = f'#!/bin/sh\nexec {shlex.join([self.qemu, binary])} "$@"\n'
         return str(path)
@@ -159,6 +165,8 @@ class Emulator(Host):
 
 
 def find_qemu(target: Target) -> str:
+    import shutil
+
     name = f"qemu-{_QEMU_NAMES.get(target.architecture, target.architecture)}"
     if found := shutil.which(name) or shutil.which(f"{name}-static"):
         return found

@@ -34,6 +34,6 @@ def ck_transports() -> list[type[Transport]]:
 
 @hookimpl
 def ck_diagnose(context: Context) -> list[Finding]:
-    from ck_platform.diagnosis import findings
+    from ck_platform.doctor import findings
 
     return list(findings(context))

@@ -39,7 +39,7 @@ _WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; exec "$@"; }
 
 @dataclass(frozen=True)
 class ProcessResult:
-    """``status`` is the exit status as a shell gives it: 128 + N after signal N."""
+    """How a command ended. ``status`` is as a shell gives it: 128 + N after signal N."""
 
     status: int
     seconds: float
@@ -108,10 +108,10 @@ def capture(
 ) -> tuple[ProcessResult, str]:
     """Run a short command and return its two streams as one text."""
     output = bytearray()
-    outcome = run_process(
+    result = run_process(
         argv, output.extend, output.extend, folder=folder, variables=variables, timeout_s=timeout_s
     )
-    return outcome, output.decode(errors="replace")
+    return result, output.decode(errors="replace")
 
 
 def _start(
@@ -137,7 +137,7 @@ def _start(
 
 @contextlib.contextmanager
 def _watchdog(token: str) -> Iterator[Callable[[int], None]]:
-    """Ends a process group if ck is killed outright, lest an orphan write into a retry's files."""
+    """Start a process that kills a group if ck is killed, so no orphan writes to its files."""
     argv = ["/bin/sh", "-c", _WATCHDOG, "sh", sys.executable, process_tree.__file__, token]
     quiet = subprocess.DEVNULL
     with subprocess.Popen(

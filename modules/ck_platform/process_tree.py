@@ -1,4 +1,4 @@
-"""Ending all that a command started, even what left its process group or outlived its parent.
+"""Killing all of a command's descendants, even those that left its group or lost their parent.
 
 Every descendant inherits a variable that holds the command's token. Run as a script with a token,
 this is what the watchdog does when ck itself has been killed.
@@ -15,13 +15,13 @@ VARIABLE = "CK_PROCESS_TREE"
 def kill_tree(token: str, root: int | None = None) -> None:
     import psutil
 
-    doomed = []
+    unwanted = []
     with contextlib.suppress(psutil.Error):
-        doomed = psutil.Process(root).children(recursive=True) if root else []
+        unwanted = psutil.Process(root).children(recursive=True) if root else []
     for process in psutil.process_iter(["environ"]):
         if token in (process.info["environ"] or {}).get(VARIABLE, "").split():
-            doomed.append(process)
-    for process in doomed:
+            unwanted.append(process)
+    for process in unwanted:
         with contextlib.suppress(psutil.Error):
             process.kill()
 

@@ -14,11 +14,11 @@ from pathlib import Path
 from shlex import quote
 
 from ck import CkError, Reporter
-from ck_platform.connection import Connection, functions
+from ck_platform.connection import Connection, script_prologue
 from ck_platform.facts import Facts, script
 from ck_platform.machine import BASH_AS_SH, RUN_FOLDER, Files, Job, Machine
-from ck_platform.mirror import mirror
 from ck_platform.process import ProcessResult, Sink
+from ck_platform.sync import sync_folders
 from ck_platform.transport import ConnectionLost, Transport
 
 _INPUTS = "inputs"
@@ -42,7 +42,7 @@ class Remote(Machine):
 
     @cached_property
     def facts(self) -> Facts:
-        """Those that do not change."""
+        """The facts that do not change, read once."""
         return Facts.parse(self._connection.ask(script("identify")))
 
     def describe(self) -> Facts:
@@ -68,31 +68,31 @@ class Remote(Machine):
         }
         # Old adb would merge the streams and change their line endings.
         is_live = job.is_watched and not self.facts.first("merged_streams")
-        start, streams = functions(self._root, token), {_STDOUT: stdout, _STDERR: stderr}
-        with self._connection.holding(self._root, token, self._reporter) as is_held:
-            completion = mirror(self._connection, folders, self._reporter)
+        start, streams = script_prologue(self._root, token), {_STDOUT: stdout, _STDERR: stderr}
+        with self._connection.locked(self._root, token, self._reporter) as is_held:
+            completion = sync_folders(self._connection, folders, self._reporter)
             self._connection.ask("\n".join([start, completion, *self._set_up(inputs)]))
             text = "\n".join([start, *self._job_script(job, is_live, stdout == stderr)])
             with stdout.open("ab", 0) as out, stderr.open("ab", 0) as err:
                 sizes = {stdout: out.tell(), stderr: err.tell()}
                 sinks: tuple[Sink, Sink] = (out.write, err.write) if is_live else (_discard,) * 2
-                outcome = self.transport.shell(text, *sinks, job.timeout_s)
+                result = self.transport.shell(text, *sinks, job.timeout_s)
             # Even if the machine answers again, the program's status is now that of the break.
-            if not is_held() or (outcome.status and not outcome.timed_out):
+            if not is_held() or (result.status and not result.timed_out):
                 raise self._lost("it was cut while the program ran")
             try:
-                if dropped := self._connection.ask("\n".join([start, *self._wind_up(inputs)])):
+                if dropped := self._connection.ask("\n".join([start, *self._clean_up(inputs)])):
                     names = ", ".join(dropped.splitlines())
                     self._reporter.warn(f"links and special files are not pulled: {names}")
-                report = self._bring_back(job.folder, streams, sizes)
+                report = self._pull_outputs(job.folder, streams, sizes)
             except ConnectionLost as error:
                 raise self._lost(error.message) from error
-        if outcome.timed_out:
-            return outcome
+        if result.timed_out:
+            return result
         if len(report) < 3:
             raise self._lost("the program's status never arrived")
         seconds = _elapsed(report[0], report[2])
-        return ProcessResult(int(report[1]), outcome.seconds if seconds is None else seconds)
+        return ProcessResult(int(report[1]), result.seconds if seconds is None else seconds)
 
     @cached_property
     def _root(self) -> str:
@@ -104,7 +104,7 @@ class Remote(Machine):
         return ConnectionLost(message, hint="this is no fault of the program; run it again")
 
     def _set_up(self, inputs: Files) -> Iterator[str]:
-        """The run gets copies of its inputs, which it is free to change."""
+        """Script lines that fill the working folder with writable copies of the inputs."""
         yield 'ck_prune "$root/run"; set -e; rm -rf "$root/run"'
         yield f"mkdir -p {_WORK}; cd {_WORK}"
         for name, file in inputs.items():
@@ -135,13 +135,13 @@ class Remote(Machine):
         yield f"}} 2>&1 | (trap '' INT TERM; exec cat >> ../{_STDERR})"
         yield f"echo $token > ../{_ROOM}; exit 0"
 
-    def _wind_up(self, inputs: Files) -> Iterator[str]:
-        """End what still runs, and drop the unchanged inputs so that they are not pulled back."""
+    def _clean_up(self, inputs: Files) -> Iterator[str]:
+        """Script lines that end the run's processes and drop its unchanged inputs."""
         yield f"ck_stop; ck_prune {_WORK}; cd {_WORK} || exit"
         for name in map(quote, inputs):  # by its output, as an old cmp's status says nothing
             yield f'[ -n "$(cmp ./{name} ../../{_INPUTS}/{name} 2>&1)" ] || rm ./{name}'
 
-    def _bring_back(
+    def _pull_outputs(
         self, folder: Path, streams: dict[str, Path], sizes: dict[Path, int]
     ) -> list[str]:
         """Move the outputs into ``folder``, and return the report's lines: clock, status, clock.
@@ -170,7 +170,7 @@ class Remote(Machine):
 
 
 def _elapsed(start: str, end: str) -> float | None:
-    """By the machine's own clock, which leaves out the time that connecting takes."""
+    """Seconds between two readings of the machine's clocks, by the best one that works."""
     for before, after in zip(start.split()[:2], end.split(), strict=False):
         with contextlib.suppress(ValueError):
             return _seconds(after) - _seconds(before)
@@ -178,7 +178,7 @@ def _elapsed(start: str, end: str) -> float | None:
 
 
 def _seconds(reading: str) -> float:
-    """A ``date`` without ``%N`` leaves no digits after the point, and does not count."""
+    """Parse a clock's reading. That of a ``date`` without ``%N`` raises ``ValueError``."""
     whole, _, fraction = reading.removesuffix("x").replace(",", ".").partition(".")
     return int(whole) + int(fraction) / 10.0 ** len(fraction)
 

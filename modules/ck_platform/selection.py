@@ -21,7 +21,7 @@ def machine_for(context: Context, name: str, target_os: str) -> Iterator[tuple[M
     """The machine and the target that ``--target`` and ``--target_os`` mean together."""
     target = find_target(context, target_os)
     if name in ("", *BUILT_IN):
-        machine = _unnamed(context, name, target)
+        machine = _default_machine(context, name, target)
         with contextlib.closing(machine):
             yield machine, target
         return
@@ -62,9 +62,9 @@ def remote_from(context: Context, name: str, settings: Mapping[str, Any]) -> Rem
 
 
 def attached_devices(context: Context, skipped: str = "") -> list[Remote]:
-    """Each under its entry's name and settings if it has one, and else under its serial.
+    """The attached devices of every transport but ``skipped``.
 
-    The transport named ``skipped`` is not asked.
+    Each has its entry's name and settings if it has one, and else is named by its serial.
     """
     entries = list(context.store.search(Cid(module="machine"), TagQuery()))
     found = []
@@ -79,7 +79,7 @@ def attached_devices(context: Context, skipped: str = "") -> list[Remote]:
 
 
 def distinct_devices(context: Context) -> list[Remote]:
-    """One for each device, since adb lists a phone twice when it has both USB and Wi-Fi."""
+    """The attached devices, each once: adb lists a phone on USB and Wi-Fi twice."""
     remotes = attached_devices(context)
     by_boot: dict[str, Remote] = {}
     for remote in sorted(remotes, key=lambda remote: remote.name == remote.transport.address):
@@ -90,7 +90,7 @@ def distinct_devices(context: Context) -> list[Remote]:
     return list(by_boot.values())
 
 
-def _unnamed(context: Context, name: str, target: Target) -> Machine:
+def _default_machine(context: Context, name: str, target: Target) -> Machine:
     host = host_target(context)
     is_native = (target.system, target.architecture) == (host.system, host.architecture)
     if name == Host.name and not is_native:

@@ -17,7 +17,7 @@ from typing import IO, Any
 from ck import CkError, unpack
 from ck_platform.machine import Files
 from ck_platform.process import ProcessResult, Sink, capture, run_process
-from ck_platform.transport import ConnectionLost, Transport, client, last_words
+from ck_platform.transport import ConnectionLost, Transport, find_client, last_lines
 
 _ADDRESS = re.compile(r"(?:([\w.@+\\-]+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::([0-9]{1,5}))?")
 _OPTIONS = ("BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=10", "LogLevel=ERROR")
@@ -89,8 +89,8 @@ class Ssh(Transport):
 
     @cached_property
     def _client(self) -> list[str]:
-        """A run takes several commands, which share one connection: the user's own, or ours."""
-        program = client("ssh", "openssh-client")
+        """The ssh command. All commands of a run share a connection: the user's, or a new one."""
+        program = find_client("ssh", "openssh-client")
         newer = [option for option in _PLAIN_SESSION_IF_KNOWN if _knows(program, option)]
         options = (*_OPTIONS, *_PLAIN_SESSION, *newer)
         ssh = [program, "-T", *self._flags, *(f"-o{option}" for option in options)]
@@ -113,7 +113,7 @@ class Ssh(Transport):
         argv = [*self._client, f"echo {_START} && {shlex.join(command)}"]
         if status := run_process(argv, _after_start(stdout), errors.extend, stdin=stdin).status:
             kind = ConnectionLost if status == _CONNECTION_FAILED else CkError
-            raise kind(f"copying failed for {self.address}: {last_words(errors)}")
+            raise kind(f"copying failed for {self.address}: {last_lines(errors)}")
 
 
 def _knows(ssh: str, option: str) -> bool:
@@ -122,7 +122,7 @@ def _knows(ssh: str, option: str) -> bool:
 
 
 def _after_start(sink: Sink) -> Sink:
-    """Drops whatever the login shell's start-up files printed."""
+    """Wrap a sink so that it drops what the login shell's start-up files printed."""
     marker, preamble = f"{_START}\n".encode(), bytearray()
 
     def filtered(chunk: bytes) -> None:

@@ -18,12 +18,14 @@ from ck_platform.connection import Connection
 from ck_platform.machine import Files
 
 
-def mirror(connection: Connection, folders: Mapping[str, Files], reporter: Reporter) -> str:
+def sync_folders(connection: Connection, folders: Mapping[str, Files], reporter: Reporter) -> str:
     """Bring remote ``folders`` up to date. Returns the script that completes this, to run next."""
     wanted = {
         f: {_record(name, file): name for name, file in fs.items()} for f, fs in folders.items()
     }
-    answers = connection.ask("\n".join(_survey(folder, files) for folder, files in folders.items()))
+    answers = connection.ask(
+        "\n".join(_listing_script(folder, files) for folder, files in folders.items())
+    )
     present = [set(line.split()[1:]) for line in answers.splitlines() if line.startswith("held")]
     clearing, pushes = ["set -e"], {}
     finishing: list[str] = []
@@ -51,7 +53,7 @@ def mirror(connection: Connection, folders: Mapping[str, Files], reporter: Repor
 
 
 def _record(name: str, file: Path) -> str:
-    """A manifest's word for a file. Its name is in hexadecimal, which any echo prints as it is."""
+    """A file's hash and name for a manifest, in hexadecimal so that any echo keeps it."""
     sha = hashlib.sha256(b"x" if os.access(file, os.X_OK) else b"-")
     with file.open("rb") as opened:
         while chunk := opened.read(2**18):
@@ -67,17 +69,17 @@ def _name(record: str) -> str:
     return os.fsdecode(bytes.fromhex(record.partition(":")[2]))
 
 
-def _survey(folder: str, files: Files) -> str:
-    """Prints one line: the manifest, and ``-NAME`` for each wanted file that is not there."""
+def _listing_script(folder: str, files: Files) -> str:
+    """A script that prints the manifest and ``-NAME`` for each missing file, on a line."""
     tests = [f"[ -f {quote(f'{folder}/{name}')} ] || echo -{_hex(name)}" for name in files]
     return "\n".join([f"echo held $(cat {quote(folder)}.manifest 2>/dev/null", *tests, ")"])
 
 
 def _clear(folder: str, stale: list[str] | None, changed: Files) -> Iterator[str]:
-    """Without a list of ``stale`` files, nothing in the folder is of use."""
+    """Script lines that delete outdated files, or the whole folder if ``stale`` is ``None``."""
     yield f"rm -f {quote(folder)}.manifest"
-    doomed = [folder] if stale is None else [f"{folder}/{name}" for name in {*stale, *changed}]
-    yield from (f"rm -rf {quote(path)}" for path in doomed)
+    unwanted = [folder] if stale is None else [f"{folder}/{name}" for name in {*stale, *changed}]
+    yield from (f"rm -rf {quote(path)}" for path in unwanted)
     parents = {folder, *(posixpath.dirname(f"{folder}/{name}") for name in changed)}
     yield from (f"mkdir -p {quote(path)}" for path in sorted(parents))
 

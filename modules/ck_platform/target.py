@@ -33,10 +33,10 @@ _ANDROID_NAME = re.compile(r"android([1-9][0-9]?)-(.+)")
 
 @dataclass(frozen=True)
 class Target:
-    """``api`` is Android's API level, and 0 elsewhere.
+    """An operating system and processor to build for. ``api`` is Android's level, or 0.
 
-    ``libc`` is empty for the system's own C library. A toolchain that must bring another one
-    says so here, because nothing built for the one links with the other.
+    ``libc`` is empty for the system's own C library. A toolchain that must bring another one says
+    so here, because nothing built for the one links with the other.
     """
 
     name: str
@@ -50,7 +50,7 @@ class Target:
 
     @property
     def key(self) -> str:
-        """Equal for two targets only if code built for one links with code for the other."""
+        """Its name and libc. Code links together only if it was built for the same key."""
         return f"{self.name}-{self.libc}" if self.libc else self.name
 
     @property
@@ -59,7 +59,7 @@ class Target:
         return PROCESSORS[self.architecture].abi
 
     def has_any_tag(self, tags: object) -> bool:
-        """The test behind ``only_for_*_os_tags``, which an empty list passes."""
+        """Whether it has one of ``tags``, or they are empty, as ``only_for_*_os_tags`` asks."""
         return not as_list(tags) or not set(self.tags).isdisjoint(as_list(tags))
 
 
@@ -79,7 +79,8 @@ def native_target(context: Context, system: str, architecture: str) -> Target:
 
 def host_target(context: Context) -> Target:
     machine = os.uname()
-    return native_target(context, machine.sysname, architecture_of(machine.machine))
+    system, architecture = machine.sysname, architecture_of(machine.machine)
+    return context.once(host_target, lambda: native_target(context, system, architecture))
 
 
 def find_target(context: Context, name: str) -> Target:
@@ -98,7 +99,7 @@ def find_target(context: Context, name: str) -> Target:
 
 
 def _android(name: str, api: int, ending: str) -> Target:
-    """Any ``android<API>-<arch>`` is a target, without an entry of its own."""
+    """The target ``android<API>-<arch>``, which needs no entry of its own."""
     endings = {processor.ending: key for key, processor in PROCESSORS.items()}
     if ending not in endings:
         names = [f"android{api}-{known}" for known in endings]

@@ -22,7 +22,7 @@ class ConnectionLost(CkError):
 
 
 class Transport(ABC):
-    """``settings`` is the meta of the ``machine`` entry."""
+    """A way to reach a machine. ``settings`` is the meta of its ``machine`` entry."""
 
     name: ClassVar[str]
     default_folder: ClassVar[str]
@@ -60,16 +60,16 @@ class Transport(ABC):
         """Copy a whole folder to ``into``, which does not exist yet."""
 
     def close(self) -> None:  # noqa: B027
-        """Let go of any connection."""
+        """Close any connection."""
 
 
-def client(name: str, package: str) -> str:
+def find_client(name: str, package: str) -> str:
     if found := shutil.which(name):
         return found
     raise CkError(f"{name} is not on PATH", hint=f"install it (apt install {package})")
 
 
-def last_words(output: bytes | bytearray) -> str:
+def last_lines(output: bytes | bytearray) -> str:
     """The end of what a failed client printed, on one line."""
     lines = output[-2000:].decode(errors="replace").strip().splitlines()
     return " ".join(line.strip() for line in lines[-3:]) or "no answer"
