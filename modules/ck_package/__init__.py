@@ -7,8 +7,7 @@ from ck import lazy_exports
 if TYPE_CHECKING:
     from ck_package.builders.builder import Build, Builder, Dependencies, folder_name
     from ck_package.builders.shims import tool_commands
-    from ck_package.envs.env import Env, Origin, activated
-    from ck_package.envs.exports import with_exports
+    from ck_package.envs.env import Env, Origin, activated, with_exports
     from ck_package.envs.fingerprints import choose_uid, is_current, read_record
     from ck_package.envs.registry import InUse, Registry, file_stamp
     from ck_package.installing.plan import Plan, PlanItem
@@ -21,7 +20,13 @@ if TYPE_CHECKING:
         payload_digest,
     )
     from ck_package.recipes.needs import with_compiler
-    from ck_package.recipes.parameters import checked_value, declared_options, resolve_parameters
+    from ck_package.recipes.parameters import (
+        checked_value,
+        declared_options,
+        parameter_option,
+        parameter_type,
+        resolve_parameters,
+    )
     from ck_package.recipes.placeholders import (
         PLACEHOLDER,
         Placeholders,
@@ -35,9 +40,13 @@ if TYPE_CHECKING:
     from ck_package.sources.download import fetch_checked, first_cause
     from ck_package.steps import Step, StepRunner, processor_count
     from ck_package.toolchains.elf import check_binaries, read_elves
-    from ck_package.toolchains.toolchain import SEARCH_VARIABLES, Language, Toolchain
+    from ck_package.toolchains.toolchain import (
+        SEARCH_VARIABLES,
+        Language,
+        Toolchain,
+        tool_variables,
+    )
     from ck_package.toolchains.tracing import Inputs, Tracer, compile_step, link_step
-    from ck_package.toolchains.variables import tool_variables
 else:
     __getattr__ = lazy_exports(
         __name__,
@@ -95,6 +104,8 @@ __all__ = [
     "is_current",
     "link_step",
     "names_in",
+    "parameter_option",
+    "parameter_type",
     "parse_version",
     "payload",
     "payload_digest",

@@ -1,4 +1,4 @@
-"""What other plugins can add to this one."""
+"""The hooks by which other plugins add build systems, toolchains and kinds of entries."""
 
 from __future__ import annotations
 
@@ -24,13 +24,13 @@ def ck_builders() -> Iterable[type[Builder]]:
 
 @hookspec
 def ck_toolchains() -> Iterable[type[Toolchain | Language]]:
-    """C compilers, which a soft or package names in ``toolchain``, and other languages'."""
+    """Drivers for C compilers, named in ``toolchain``, and compilers of other languages."""
     return ()
 
 
 @hookspec
 def ck_recipe(context: Context, recipe: Recipe) -> Iterable[Recipe]:
-    """Another reading of a package that has no ``build``, if it is of a kind that you know."""
+    """A recipe for a package that has no ``build``, if it is of a kind that you know."""
     return ()
 
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ck import CkError, Reporter
 from ck_platform import run_process
@@ -17,9 +18,9 @@ _SHOWN_BYTES = 4000
 _AMBIENT_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "DESTDIR")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Step:
-    """Either ``commands``, which may run side by side, or a ``task`` that ck does itself.
+    """A build step: ``commands`` that may run in parallel, or a ``task`` that ck does itself.
 
     ``retry`` is given what a failed command printed, and may return another step to take instead.
     """
@@ -45,8 +46,7 @@ def processor_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@dataclass(frozen=True)
-class StepRunner:
+class StepRunner(NamedTuple):
     """Runs steps in ``folder``, and stops at the first that fails, naming it and the log."""
 
     owner: str
@@ -70,12 +70,9 @@ class StepRunner:
                 if step.retry and (instead := step.retry(cause)):
                     self.run([instead])
                     continue
-                hint = "; ".join(
-                    filter(None, [getattr(error, "hint", ""), f"the log is {self.log}"])
-                )
-                raise CkError(
-                    f"{self.owner}: step {step.name} failed: {cause}", hint=hint
-                ) from error
+                hints = filter(None, [getattr(error, "hint", ""), f"the log is {self.log}"])
+                message = f"{self.owner}: step {step.name} failed: {cause}"
+                raise CkError(message, hint="; ".join(hints)) from error
 
     def _run_commands(self, commands: Sequence[Sequence[str]]) -> None:
         if len(commands) == 1:
@@ -91,7 +88,7 @@ class StepRunner:
             pool.shutdown(cancel_futures=True)
 
     def _run_command(self, argv: Sequence[str], cancelled: threading.Event | None = None) -> None:
-        """A command that runs alone is logged as it goes; the others each in one piece."""
+        """Run and log a command: live if it runs alone, and else in one piece at its end."""
         heading = os.fsencode(f"$ {shlex.join(argv)}\n")
         output, alone = bytearray(), cancelled is None
 
@@ -102,7 +99,7 @@ class StepRunner:
                 del output[:-_SHOWN_BYTES]
 
         self._write(heading if alone else b"")
-        outcome = run_process(
+        result = run_process(
             argv,
             collect,
             collect,
@@ -111,8 +108,8 @@ class StepRunner:
             cancelled=cancelled,
         )
         self._write(b"" if alone else heading + output)
-        if outcome.status:
-            raise outcome.failure(os.path.basename(argv[0]), bytes(output))
+        if result.status:
+            raise result.failure(os.path.basename(argv[0]), bytes(output))
 
     def _write(self, data: bytes) -> None:
         with self.log.open("ab") as file:

@@ -47,8 +47,8 @@ def run(
     if problems := check.problems:
         message = "\n  ".join([f"{workflow.entry} cannot start:", *problems])
         raise CkError(message, result=WorkflowResult(problems=problems))
-    for doubt in check.doubts:
-        context.reporter.note(f"Left for an earlier step to create: {doubt}")
+    for missing in check.missing_entries:
+        context.reporter.note(f"Left for an earlier step to create: {missing}")
     if dry_run:
         return WorkflowResult(check.steps)
     values = {parameter.name: parameter.value(given) for parameter in workflow.parameters}

@@ -1,4 +1,4 @@
-"""A walk that runs nothing: it finds every problem, and lists the commands for a dry run."""
+"""Checking a workflow without running it, and listing its commands for a dry run."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ class Check(Walk):
         super().__init__(context)
         self.steps: list[StepReport] = []
         self._problems: dict[object, str] = {}
-        self._doubts: dict[str, str] = {}
+        self._missing_entries: dict[str, str] = {}
         self._workflows: dict[str, Workflow] = {}
-        self._verdicts: dict[str, CkError | None] = {}
+        self._option_faults: dict[str, CkError | None] = {}
         self._may_have_new_modules = False
         try:
             self.enter(workflow, given, Place())
@@ -35,9 +35,9 @@ class Check(Walk):
         return list(self._problems.values())
 
     @property
-    def doubts(self) -> list[str]:
+    def missing_entries(self) -> list[str]:
         """The entries that are missing now, but that an earlier step may create."""
-        return list(self._doubts.values())
+        return list(self._missing_entries.values())
 
     def fail(self, place: Place, error: CkError) -> None:
         message = problem(f"step {place}", error) if place.step else error.message
@@ -51,7 +51,7 @@ class Check(Walk):
 
     def perform(self, place: Place, request: dict[str, Any]) -> Any:
         result = Pending()
-        with self.guarding(place):
+        with self.catching(place):
             if addresses := self._addresses(place, request):
                 address, faults = self._best_fit(addresses, request)
                 for fault in faults.values():
@@ -86,7 +86,7 @@ class Check(Walk):
             if not (self.steps if is_entry else self._may_have_new_modules):
                 self.fail(place, error)
             else:
-                self._doubts.setdefault(error.message, problem(f"step {place}", error))
+                self._missing_entries.setdefault(error.message, problem(f"step {place}", error))
             return [address] if is_entry else []
 
     def _possible_modules(self, action: str, text: str) -> list[str]:
@@ -111,7 +111,7 @@ class Check(Walk):
         return min(fits, key=lambda fit: ("" in fit[1], len(fit[1])))
 
     def _faults(self, address: dict[str, Any], request: Mapping[str, Any]) -> dict[str, CkError]:
-        """By option, each checked alone so that one fault hides no other."""
+        """The errors by option. Each is checked alone, so that one fault hides no other."""
         try:
             call = self.context.check(address)
         except CkError as error:
@@ -128,15 +128,15 @@ class Check(Walk):
         return faults
 
     def _option_fault(self, address: dict[str, Any], key: str, value: Any) -> CkError | None:
-        """Remembered, since a matrix repeats most of its options."""
+        """The error in one option, if any. Cached, since a matrix repeats most options."""
         question = repr((address, key, type(value), value))
-        if question not in self._verdicts:
+        if question not in self._option_faults:
             try:
                 self.context.check({**address, key: value})
-                self._verdicts[question] = None
+                self._option_faults[question] = None
             except CkError as error:
-                self._verdicts[question] = error
-        return self._verdicts[question]
+                self._option_faults[question] = error
+        return self._option_faults[question]
 
     def _call(
         self,
@@ -165,7 +165,7 @@ def _known(value: Any) -> Any:
 
 
 def problems_of(context: Context, entry: Entry) -> list[str]:
-    """For ``ck validate``, which cannot know what a parameter without a default will be."""
+    """A workflow's problems for ``ck validate``, with unset parameters left pending."""
     workflow = Workflow(entry)
     unset = (each.name for each in workflow.parameters if each.value({}) is None)
     return Check(context, workflow, {name: Pending(text=f"$#{name}#$") for name in unset}).problems

@@ -1,4 +1,4 @@
-"""A step's request with its placeholders filled, and the same written as a command."""
+"""Filling a step's placeholders, and writing its request as a command line."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def command_line(request: Mapping[str, Any]) -> str:
 
 
 def _masked(options: Mapping[str, Any], is_variable: bool = False) -> dict[str, Any]:
-    """With ``<secret>`` for the value of each variable that is named like a secret."""
+    """``options`` with ``<secret>`` for the value of each variable named like a secret."""
     shown = dict(options)
     for key, value in options.items():
         *groups, name = str(key).split(".")

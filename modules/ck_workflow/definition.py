@@ -48,7 +48,7 @@ class Workflow:
 
     def _parameters(self, declared: Mapping[str, Any]) -> Iterator[Parameter]:
         for name, declaration in declared.items():
-            with self._noting(f"parameter {name}"):
+            with self._collecting_problems(f"parameter {name}"):
                 _check_variable(name)
                 yield Parameter.declare(name, declaration)
 
@@ -78,7 +78,7 @@ class Workflow:
         fields = self._fields(item, _STEP_KEYS, place)
         matrix = fields.get("matrix", {})
         for variable, values in matrix.items():
-            with self._noting(place):
+            with self._collecting_problems(place):
                 _check_variable(variable)
                 if values == []:
                     raise CkError(f"the matrix gives {variable} no values")
@@ -87,7 +87,7 @@ class Workflow:
                 self.problems.append(f"{place}: a step has either steps or a command, not both")
             inner = self._steps(fields["steps"], _within(group, title))
             return Step(title, name, matrix, steps=inner)
-        with self._noting(place):
+        with self._collecting_problems(place):
             return Step(title, name, matrix, request=_request(fields))
         return Step(title, name, matrix)
 
@@ -97,7 +97,7 @@ class Workflow:
         """The keys that are known and have a value of the right type."""
         fields = {}
         for key, value in item.items():
-            with self._noting(place):
+            with self._collecting_problems(place):
                 if key not in types:
                     hint = did_you_mean(key, types) or f"the keys are: {', '.join(types)}"
                     raise CkError(f"unknown key {key:.200}", hint=hint)
@@ -108,7 +108,7 @@ class Workflow:
         return fields
 
     @contextlib.contextmanager
-    def _noting(self, place: str) -> Iterator[None]:
+    def _collecting_problems(self, place: str) -> Iterator[None]:
         try:
             yield
         except CkError as error:
@@ -129,7 +129,7 @@ def _check_variable(name: str) -> None:
 
 
 def _request(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The words are split here, before any placeholder has a value."""
+    """Parse and check a step's command. Words are split before placeholders are filled."""
     request = parse_command(fields.get("run", ""))
     for key in ("action", "cid"):
         if key in fields and request.setdefault(key, fields[key]) != fields[key]:

@@ -1,4 +1,4 @@
-"""How far a workflow may expand. Matrices, calls and placeholders all multiply."""
+"""Limits on a workflow's size once its matrices, calls and placeholders are expanded."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ MAX_CHARACTERS = 16 * 2**20
 
 
 class OverLimit(CkError):
-    """Unlike other problems, this one ends the search for more."""
+    """A workflow is too large. Unlike other problems, this ends the search for more."""
 
 
 def too_many_steps() -> OverLimit:
@@ -21,7 +21,7 @@ def too_many_steps() -> OverLimit:
 
 
 class Budget:
-    """What one run has used, together with the workflows that it calls."""
+    """Counts the steps and characters of one run, called workflows included."""
 
     def __init__(self) -> None:
         self._steps = 0

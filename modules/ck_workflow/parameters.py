@@ -9,15 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ck import CkError, Option, as_flag, as_list, as_text, did_you_mean, to_plain
+from ck_package import parameter_option, parameter_type
 
-_KINDS = {
-    "string": "text",
-    "integer": "integer",
-    "number": "number",
-    "boolean": "flag",
-    "array": "list",
-}
-_TYPE_NAMES = {bool: "boolean", int: "integer", float: "number", list: "array"}
 _READERS: dict[str, Callable[[Any], Any]] = {
     "string": as_text,
     "integer": lambda value: int(as_text(value)),
@@ -43,7 +36,7 @@ class Parameter:
             if key not in _KEYS:
                 hint = did_you_mean(key, _KEYS) or f"the keys are: {', '.join(_KEYS)}"
                 raise CkError(f"unknown key {key}", hint=hint)
-        _settle_types(schema)
+        _infer_types(schema)
         try:
             Draft202012Validator.check_schema(schema)
         except SchemaError as error:
@@ -52,14 +45,10 @@ class Parameter:
 
     @property
     def option(self) -> Option:
-        schema = self.schema
-        kind = "path" if schema.get("format") == "path" else _KINDS[schema["type"]]
-        default = ",".join(as_list(schema["default"])) if kind == "list" else schema["default"]
-        choices = [as_text(choice) for choice in schema.get("enum", ())]
-        return Option(self.name, kind, schema.get("description", ""), default, choices)
+        return parameter_option(self.name, self.schema)
 
     def value(self, given: Mapping[str, Any]) -> Any:
-        """What was given, else the default, else ``None``."""
+        """The checked value in ``given``, else the default, else ``None``."""
         if given.get(self.name) is None:
             return self.schema["default"]
         try:
@@ -78,13 +67,12 @@ class Parameter:
         return os.path.expanduser(value) if self.schema.get("format") == "path" else value
 
 
-def _settle_types(schema: dict[str, Any]) -> None:
+def _infer_types(schema: dict[str, Any]) -> None:
     """Take a missing type from the default or the first choice, and give it to the choices."""
     choices = schema.get("enum") if isinstance(schema.get("enum"), list) else None
-    sample = schema.get("default", choices[0] if choices else None)
-    kind = schema.setdefault("type", _TYPE_NAMES.get(type(sample), "string"))
-    if as_text(kind) not in _KINDS:
-        raise CkError(f"type must be one of {', '.join(_KINDS)}, got {kind!r:.200}")
+    kind = schema.setdefault("type", parameter_type({**schema, "enum": choices or ()}, "array"))
+    if as_text(kind) not in _READERS:
+        raise CkError(f"type must be one of {', '.join(_READERS)}, got {kind!r:.200}")
     if "format" in schema and (schema["format"], kind) != ("path", "string"):
         raise CkError("the only format is path, which is for a string")
     if choices:
@@ -93,7 +81,7 @@ def _settle_types(schema: dict[str, Any]) -> None:
 
 
 def _read(kind: str, value: Any) -> Any:
-    """ck's YAML leaves ``yes`` and ``0.10`` as text; here the type says what was meant."""
+    """Convert a scalar to a type if possible. ck's YAML leaves ``yes`` and ``0.10`` as text."""
     if not isinstance(value, (list, dict)):
         with contextlib.suppress(ValueError, CkError):
             return _READERS[kind](value)

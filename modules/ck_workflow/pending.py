@@ -15,7 +15,7 @@ from ck import CkError, did_you_mean
 
 @dataclasses.dataclass(frozen=True)
 class Pending:
-    """``text`` is how a dry run shows it."""
+    """A result that does not exist yet. A dry run shows it as ``text``."""
 
     type: Any = Any
     text: str = ""
@@ -24,7 +24,7 @@ class Pending:
         return self.text
 
     def at(self, key: str) -> Pending:
-        """What lies under a key. Only a type that rules the key out raises."""
+        """The pending value under a key. Raises if the type rules the key out."""
         kind = _without_none(self.type)
         origin, arguments = typing.get_origin(kind), typing.get_args(kind)
         if origin in (list, collections.abc.Sequence):

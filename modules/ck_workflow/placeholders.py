@@ -16,7 +16,7 @@ PLACEHOLDER = re.compile(r"\$#([^#\n]+)#\$")
 
 @dataclass(frozen=True)
 class Scope:
-    """What a step can see. ``step_names`` also holds those that it cannot, for messages."""
+    """The values and results that a step can use. ``step_names`` lists all, for messages."""
 
     variables: Mapping[str, Any]
     results: Mapping[str, Any]
@@ -46,7 +46,7 @@ class Scope:
         return type(template)() if value == "" else value
 
     def word(self, template: Any) -> str | Pending:
-        """An address or another bare word. It cannot be left out: no name may mean every entry."""
+        """Fill an address or other bare word. An unset value is an error: it could mean "all"."""
         for reference in PLACEHOLDER.findall(as_text(template)):
             if self._value(reference) in (None, ""):
                 hint = f"give --{reference}=VALUE" if reference in self.variables else ""
@@ -73,9 +73,9 @@ class Scope:
         name, *path = reference.split(".")
         try:
             if name == "steps" and path:
-                value = _descend(self._result(path[0]), path[1:])
+                value = _look_up(self._result(path[0]), path[1:])
             else:
-                value = _descend(self._variable(name), path)
+                value = _look_up(self._variable(name), path)
         except CkError as error:
             raise CkError(f"$#{reference}#$: {error.message}", hint=error.hint) from error
         self.budget.take_value(value)
@@ -96,7 +96,7 @@ class Scope:
         raise CkError(f"no step has the name {name}", hint=did_you_mean(name, self.results))
 
 
-def _descend(value: Any, path: Sequence[str]) -> Any:
+def _look_up(value: Any, path: Sequence[str]) -> Any:
     if isinstance(value, Pending):
         for key in path:
             value = value.at(key)
@@ -106,19 +106,19 @@ def _descend(value: Any, path: Sequence[str]) -> Any:
     if isinstance(value, list):
         check_index(path[0])
         if path[0] == "*":
-            return [_descend(item, path[1:]) for item in value]
+            return [_look_up(item, path[1:]) for item in value]
         if int(path[0]) >= len(value):
             raise CkError(f"there is no item {path[0]} in a list of {len(value)}, counted from 0")
-        return _descend(value[int(path[0])], path[1:])
+        return _look_up(value[int(path[0])], path[1:])
     keys = value if isinstance(value, dict) else {}
     for length in range(1, len(path) + 1):  # a key may hold dots, as env.OMP_NUM_THREADS does
         if (key := ".".join(path[:length])) in keys:
-            return _descend(keys[key], path[length:])
+            return _look_up(keys[key], path[length:])
     raise no_such_key(path[0], keys)
 
 
 def _shown_as(value: Any, text: str) -> Any:
-    """A value with any part still pending is pending as a whole."""
+    """``value``, or a ``Pending`` shown as ``text`` if any part of it is pending."""
     if isinstance(value, Pending):
         return replace(value, text=text)
     return Pending(text=text) if has_pending(value) else value

@@ -11,7 +11,7 @@ from ck import Table
 
 @dataclass(frozen=True)
 class StepReport:
-    """A step is ``kept`` when --resume took its result from the earlier run."""
+    """One command of a run. It is ``kept`` if --resume reused its earlier result."""
 
     step: str
     command: str
@@ -23,7 +23,7 @@ class StepReport:
 
 @dataclass(frozen=True)
 class WorkflowResult:
-    """``steps`` has every command in order, and ``results`` what ``$#steps.NAME#$`` stands for."""
+    """Every command in order, and the ``results`` that ``$#steps.NAME#$`` stands for."""
 
     steps: list[StepReport] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)

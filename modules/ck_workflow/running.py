@@ -1,4 +1,4 @@
-"""The walk that calls each action."""
+"""Running a workflow's steps."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _RESUME = "add --resume to the same command to go on from this step"
 
 
 class StepFailed(CkError):
-    """Already names its step, so the steps round it pass it on as it is."""
+    """An error that names its step already, so the enclosing steps pass it on as it is."""
 
 
 class Run(Walk):
@@ -37,7 +37,7 @@ class Run(Walk):
 
     def perform(self, place: Place, request: dict[str, Any]) -> Any:
         request = {key: value for key, value in request.items() if value is not None}
-        with self.guarding(place):
+        with self.catching(place):
             if self.is_workflow_call(request):
                 call = self.context.check(request)
                 return self.call_workflow(place, call.cid, call.options)

@@ -69,7 +69,7 @@ def _saving(consequence: str) -> Iterator[None]:
 def opened(
     context: Context, entry: Entry, values: Mapping[str, Any], resume: bool
 ) -> Iterator[State]:
-    """Runs with different parameters have a file each, and those with the same take turns."""
+    """Lock and open a run's state. Each set of parameter values has a file of its own."""
     folder = context.home.tools / "workflows" / _digest([entry.repo.uid, entry.uid])
     path = folder / f"{_digest(values)}.jsonl"
     waiting = f"Waiting for another run of {entry} with the same parameters"
@@ -90,13 +90,13 @@ def _earlier_run(own: Path) -> list[dict[str, Any]]:
     if own.exists():
         return _read(own)
     for path in sorted(own.parent.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime_ns):
-        lock = locked(path.with_suffix(".lock"), shared=True, on_wait=_give_up)
+        lock = locked(path.with_suffix(".lock"), shared=True, on_wait=_refuse_to_wait)
         with contextlib.suppress(BlockingIOError), lock:
             return _read(path)
     return []
 
 
-def _give_up() -> None:
+def _refuse_to_wait() -> None:
     raise BlockingIOError
 
 

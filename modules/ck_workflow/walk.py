@@ -20,7 +20,7 @@ from ck_workflow.placeholders import Scope
 
 @dataclass(frozen=True)
 class Place:
-    """Where a walk stands: ``labels`` from the outermost step in, and the workflows entered."""
+    """A position in a workflow: the steps' ``labels``, outermost first, and the ``callers``."""
 
     labels: tuple[str, ...] = ()
     step: Step | None = None
@@ -36,7 +36,7 @@ class Place:
 
 
 class Walk(ABC):
-    """A called workflow is walked like a group, so one record and one limit cover it too."""
+    """Visits each step. A called workflow counts as a group, with one record and one limit."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -44,22 +44,22 @@ class Walk(ABC):
 
     @abstractmethod
     def perform(self, place: Place, request: dict[str, Any]) -> Any:
-        """The result of one command."""
+        """Check or run one command, and return its result."""
 
     @abstractmethod
     def fail(self, place: Place, error: CkError) -> None:
-        """Raise to end the walk, or return to go on."""
+        """Handle an error: raise to end the walk, or return to go on."""
 
     def called(self, entry: Entry) -> Workflow:
         return Workflow(entry)
 
     def enter(self, workflow: Workflow, given: Mapping[str, Any], place: Place) -> dict[str, Any]:
-        """The results of a workflow's named steps."""
+        """Walk a workflow, and return the results of its named steps."""
         for message in workflow.problems:
             self.fail(place, CkError(f"{workflow.entry}: {message}" if place.step else message))
         variables: dict[str, Any] = dict.fromkeys(workflow.parameter_names, Pending())
         for parameter in workflow.parameters:
-            with self.guarding(place):
+            with self.catching(place):
                 value = given.get(parameter.name)
                 is_pending = isinstance(value, Pending)
                 variables[parameter.name] = value if is_pending else parameter.value(given)
@@ -69,7 +69,7 @@ class Walk(ABC):
         return self._steps(workflow.steps, scope, inside)
 
     @contextlib.contextmanager
-    def guarding(self, place: Place) -> Iterator[None]:
+    def catching(self, place: Place) -> Iterator[None]:
         try:
             yield
         except OverLimit:
@@ -88,7 +88,7 @@ class Walk(ABC):
     def _step(self, step: Step, scope: Scope, place: Place) -> Any:
         axes: dict[str, Any] = dict.fromkeys(step.matrix, Pending())
         for name, template in step.matrix.items():
-            with self.guarding(place.at(step, {})):
+            with self.catching(place.at(step, {})):
                 axes[name] = _axis(name, scope.fill(template))
         lists = [axis if isinstance(axis, list) else [axis] for axis in axes.values()]
         self._budget.take_steps(math.prod(map(len, lists)) or 1, len(place.labels) + 1)
@@ -106,12 +106,12 @@ class Walk(ABC):
         request: dict[str, Any] = {}
         for key, template in step.request.items():
             request[key] = [Pending() for _ in template] if key == "cids" else Pending()
-            with self.guarding(place):
+            with self.catching(place):
                 request[key] = filled(scope, key, template)
         return self.perform(place, request)
 
     def call_workflow(self, place: Place, cid: Cid, options: Mapping[str, Any]) -> Any:
-        with self.guarding(place):
+        with self.catching(place):
             if options.keys() - {"params"}:
                 raise CkError("--dry-run and --resume are for the outermost workflow")
             entry = self.context.store.entry(cid)

@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ck import CkError, Reporter
-from ck_package.sources.download import Mirror, download, fetch_checked
+from ck_package.sources.download import fetch_checked
+from ck_package.sources.source import Mirror, download
 from support import snapshot
 
 DATA = b"weights" * 1000

@@ -140,7 +140,7 @@ def test_a_range_compares_versions_padded_with_zeros(low, version, high):
     def padded(numbers):
         return numbers + [0] * (4 - len(numbers))
 
-    inside = ".".join(map(str, version)) in VersionRange.between(low, high)
+    inside = ".".join(map(str, version)) in VersionRange(low, high)
     assert inside == (padded(low) <= padded(version) <= padded(high))
 
 

@@ -45,13 +45,13 @@ def test_any_mixture_has_one_order_and_ck2s_numbers(texts):
 
 def test_a_version_compares_with_a_tuple_and_lies_in_ranges():
     assert (18, 9) < parse_version("19.0rc1") < (19,) == parse_version("19.0") < (19, 1)
-    assert "2.1+cu130" in VersionRange.between([2, 1], "2.1")
-    assert "2.1rc1" not in VersionRange.between([2, 1], None)
-    assert str(VersionRange.between("2.1rc1", [3])) == ">=2.1rc1 <=3"
+    assert "2.1+cu130" in VersionRange([2, 1], "2.1")
+    assert "2.1rc1" not in VersionRange([2, 1], None)
+    assert str(VersionRange("2.1rc1", [3])) == ">=2.1rc1 <=3"
 
 
 def test_plain_numbers_do_not_import_packaging():
-    code = """import sys; from ck_package.versions import parse_version as parse
+    code = """import sys; from ck_package.recipes.versions import parse_version as parse
 assert parse("12.2.0") > parse("") == (); assert "packaging.version" not in sys.modules"""
     subprocess.run([sys.executable, "-c", code], check=True)
 

@@ -1,4 +1,4 @@
-"""What ``ck doctor`` says about building."""
+"""The checks of compilers and build tools for ``ck doctor``."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def findings(context: Context) -> Iterator[Finding]:
 
 
 def _compiler(context: Context, target: Target) -> Finding:
-    """Asks the resolver, so the answer is the compiler that a build would really take."""
+    """Report the compiler that the resolver would choose for a target."""
     subject, resolver = f"Build for {target.name}", Resolver(context)
     try:
         deps = resolver.dependencies(with_compiler({}), Placeholders("", {}), Scope(target), ())

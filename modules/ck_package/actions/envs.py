@@ -13,8 +13,7 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, NotFound, Table, TagQuery, action, as_flag
 from ck_package.actions.install import remember_request
-from ck_package.envs.env import Env, activated
-from ck_package.envs.exports import is_declared_tag
+from ck_package.envs.env import Env, activated, is_declared_tag
 from ck_package.envs.registry import Registry, is_intact
 from ck_package.resolving.candidates import preference
 from ck_package.resolving.detection import detector_for, unshadowed
@@ -33,7 +32,7 @@ class Envs:
 
 @dataclass(frozen=True)
 class Detected(Envs):
-    """``env_data_uid``, ``version`` and ``full_path`` are those of the preferred one."""
+    """The envs that were found. The single fields are those of the preferred one."""
 
     env_data_uid: str
     version: str
@@ -157,7 +156,8 @@ def virtual(
 
 def _run_attached(argv: list[str], variables: dict[str, str]) -> int:
     """Run on the user's terminal, where Ctrl-C is the child's business."""
-    with subprocess.Popen(argv, env=variables, stdout=_stdout_descriptor()) as shell:
+    stdout = 2 if sys.stdout is sys.stderr else None  # as it is under --out=json
+    with subprocess.Popen(argv, env=variables, stdout=stdout) as shell:
         while True:
             try:
                 status = shell.wait()
@@ -167,11 +167,6 @@ def _run_attached(argv: list[str], variables: dict[str, str]) -> int:
                 shell.send_signal(signal.SIGHUP)
                 raise
             return status if status >= 0 else 128 - status
-
-
-def _stdout_descriptor() -> int | None:
-    """Under ``--out=json`` Python's stdout is stderr, and the child's must follow."""
-    return 2 if sys.stdout is sys.stderr else None
 
 
 def _select(registry: Registry, cid: Cid, query: TagQuery, target_uid: str) -> list[Env]:

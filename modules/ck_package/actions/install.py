@@ -10,7 +10,7 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, NotFound, TagQuery, action, did_you_mean
 from ck_package.envs.env import Env, with_dependencies
-from ck_package.envs.fingerprints import have_one_key
+from ck_package.envs.fingerprints import have_same_key
 from ck_package.envs.registry import Registry
 from ck_package.installing.plan import PlanItem
 from ck_package.recipes.parameters import declared_options
@@ -97,17 +97,17 @@ def install(
 def remember_request(registry: Registry, env: Env) -> None:
     """Make ``env`` the one that is preferred among its package's or soft's, and safe from gc."""
     assert env.origin
-    rivals = [
+    requested = [
         (other, other.origin)
         for other in registry.envs.values()
         if other.origin and other.origin.requested_at and other.origin.target == env.origin.target
         if (other.package_uid, other.soft_uid) == (env.package_uid, env.soft_uid)
     ]
-    if rivals and max(rivals, key=lambda rival: rival[1].requested_at)[0].uid == env.uid:
+    if requested and max(requested, key=lambda pair: pair[1].requested_at)[0].uid == env.uid:
         return
     registry.register(replace(env, origin=replace(env.origin, requested_at=time.time())))
-    for other, origin in rivals:
-        is_outdated = origin.stamp != env.origin.stamp or have_one_key(env.uid, other.uid)
+    for other, origin in requested:
+        is_outdated = origin.stamp != env.origin.stamp or have_same_key(env.uid, other.uid)
         if env.package_uid and origin.options == env.origin.options and is_outdated:
             registry.register(replace(other, origin=replace(origin, requested_at=0)))
 
@@ -192,15 +192,14 @@ def uninstall_env(context: Context, cid: Cid, *, force: bool = False) -> Uninsta
 
 def _remove(registry: Registry, chosen: Iterable[Env], force: bool) -> Uninstalled:
     uids = {env.uid for env in chosen}
-    doomed = [
+    removed = [
         env
         for env in with_dependencies(registry.envs.values(), registry.envs)
         if env.origin and any(dep.uid in uids for dep in with_dependencies([env], registry.envs))
     ]
-    if not force and (
-        dependants := [f"{env} (env {env.uid})" for env in doomed if env.uid not in uids]
-    ):
+    names = {env.uid: f"{env} (env {env.uid})" for env in removed}
+    if not force and (dependants := [name for uid, name in names.items() if uid not in uids]):
         raise CkError(f"still needed by {', '.join(dependants)}", hint="--force removes those too")
-    for env in reversed(doomed):
+    for env in reversed(removed):
         registry.remove(env)
-    return Uninstalled([env.uid for env in doomed], [f"{env} (env {env.uid})" for env in doomed])
+    return Uninstalled(list(names), list(names.values()))

@@ -1,7 +1,8 @@
-"""One planned install: a recipe with its target and dependencies settled."""
+"""One planned install, its dependencies, and the interface of a build system."""
 
 from __future__ import annotations
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,24 +12,27 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ck import CkError
-from ck_package.envs.env import Env, Origin
-from ck_package.envs.exports import with_exports
+from ck_package.envs.env import Env, Origin, activated, with_exports
 from ck_package.envs.fingerprints import choose_uid
 from ck_package.envs.registry import FINISHED, Registry
 from ck_package.recipes.hashing import digest
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.recipe import Recipe
-from ck_package.sources.source import moving_commits
-from ck_package.steps import Step
-from ck_package.toolchains import cross
-from ck_package.toolchains.toolchain import Toolchain, with_compiler_variables
+from ck_package.steps import Step, base_variables
+from ck_package.toolchains.toolchain import SEARCH_VARIABLES, Toolchain, with_compiler_variables
 from ck_platform import Target
 
 # Every identity has held this, and without it all that is installed would be built again.
 _ALWAYS_HASHED: dict[str, object] = {"cuda_compute_capabilities": []}
+_LIBRARY_PATHS = ("PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH")
+_HOST_ONLY = (
+    *SEARCH_VARIABLES,
+    *_LIBRARY_PATHS,
+    *("CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH", "CMAKE_TOOLCHAIN_FILE", "LD_RUN_PATH"),
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dependencies:
     """Resolved needs. In the lists, each env comes after its own dependencies."""
 
@@ -67,15 +71,39 @@ class Dependencies:
     @property
     def shared_libraries(self) -> list[Path]:
         """The shared libraries that the linked packages installed."""
-        return cross.shared_libraries(self.linked)
+        folders = [
+            folder for env in self.linked if env.package_uid for folder in env.library_folders
+        ]
+        return sorted(path for f in folders for name in ("*.so", "*.so.*") for path in f.glob(name))
 
     def build_variables(self, host: Target, target: Target) -> dict[str, str]:
-        """The environment in which to build with them."""
-        return cross.build_variables(self.every, host, target)
+        """A build's environment: it finds tools on the host, and libraries for the target."""
+        if target.name == host.name:
+            return activated(self.every, base_variables())
+        libraries = [env for env in self.every if env.target == target.key]
+        variables = activated((env for env in self.every if env not in libraries), base_variables())
+        variables = {name: value for name, value in variables.items() if name not in _HOST_ONLY}
+        for env in libraries:
+            variables |= env.variables
+        found = activated(libraries, {})
+        variables |= {name: found[name] for name in _LIBRARY_PATHS if name in found}
+        # This replaces pkg-config's built-in folders, which are the host's.
+        return variables | {"PKG_CONFIG_LIBDIR": found.get("PKG_CONFIG_PATH", os.devnull)}
 
-    def checking_steps(self, binary: Path) -> list[Step]:
-        """After a cross-build, the step that checks that a program will load on its target."""
-        return cross.checking_steps(self.toolchain, binary, self.linked)
+    def checking_steps(self, made: Path) -> list[Step]:
+        """After a cross-build, the step that checks that a binary, or a folder's, will load."""
+        if not ((toolchain := self.toolchain) and toolchain.is_cross):
+            return []
+
+        def check() -> None:
+            from ck_package.toolchains.elf import check_binaries
+
+            files = [path for path in (made, *sorted(made.rglob("*"))) if path.is_file()]
+            shipped = [*self.shared_libraries, *files]
+            real = [path for path in files if not path.is_symlink()]
+            check_binaries(real, toolchain.target, shipped, toolchain.system_libraries())
+
+        return [Step("inspect", task=check, description=f"the ELF code in {made}")]
 
 
 class Builder(ABC):
@@ -93,7 +121,7 @@ class Builder(ABC):
         return []
 
     def variables(self, build: Build) -> Mapping[str, str]:
-        """What its steps see besides the variables of the dependencies and of every build."""
+        """The variables for its steps, besides the dependencies' and those of every build."""
         return build.recipe.placeholders.variables
 
     def planned(self, build: Build, env: Env) -> Env:
@@ -115,11 +143,13 @@ class Builder(ABC):
 
     @abstractmethod
     def steps(self, build: Build) -> list[Step]:
-        """Called before anything is fetched, to check and print the plan, and again after."""
+        """The build's steps. Called before anything is fetched, for the plan, and again after."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Build:
+    """One planned install: a recipe with its target and resolved dependencies."""
+
     registry: Registry
     recipe: Recipe
     builder: Builder
@@ -129,14 +159,17 @@ class Build:
 
     @cached_property
     def uid(self) -> str:
-        """Its identity. A change to a file that it read outside the recipe gives it another."""
+        """A hash of its inputs, which include the files that it read outside the recipe."""
         recipe, toolchain = self.recipe, self.deps.toolchain
         values = {**recipe.placeholders.values, **_ALWAYS_HASHED, **self.deps.language_values}
         options = [recipe.variations, values, recipe.placeholders.variables]
         tools = [toolchain.identity if toolchain else None, self.builder.identity()]
         parts = [recipe.entry.uid, recipe.stamp, options, self.target.key, self.deps.uids, tools]
-        commits = moving_commits(self.registry.context, recipe)
-        return choose_uid(digest(*parts, *commits), self.registry.prefixes, FINISHED)
+        if "source" in recipe.meta:
+            from ck_package.sources.source import resolved_commits
+
+            parts += resolved_commits(self.registry.context, recipe)
+        return choose_uid(digest(*parts), self.registry.prefixes, FINISHED)
 
     @property
     def prefix(self) -> Path:
@@ -186,5 +219,5 @@ class Build:
 
 
 def folder_name(label: str, identity: str) -> str:
-    """A name that people can read, that build tools accept, and that ends in the identity."""
+    """A readable folder name that build tools accept and that ends in the identity."""
     return f"{re.sub(r'[^A-Za-z0-9._-]+', '_', label)[:100].lstrip('.')}-{identity}"

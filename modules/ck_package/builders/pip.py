@@ -33,36 +33,25 @@ class PipBuilder(Builder):
         return [Step("pip", [[*pip_command(), *options, *offline, *_requirements(build)]])]
 
     def finished(self, build: Build) -> Env:
-        """Python reads no ``.pth`` files on ``PYTHONPATH``, so a start-up module does."""
+        """Add a start-up module that reads ``.pth`` files, as ``PYTHONPATH`` does not."""
         folder, hook = build.prefix / "python", Path(__file__).with_name("sitecustomize.py.txt")
         if any(folder.glob("*.pth")) and not (folder / "sitecustomize.py").exists():
             shutil.copyfile(hook, folder / "sitecustomize.py")
         return super().finished(build)
 
     def fetch(self, build: Build) -> list[Path]:
-        """As wheels, so that the other machine needs nothing to build them with."""
+        """Download wheels, so that the other machine needs nothing to build them with."""
         wheels, entry = _wheel_folders(build)[0], build.recipe.entry
-        wanted = [
-            word for word in _requirements(build) if word not in ("--no-compile", "--compile")
-        ]
-        argv = [
-            sys.executable,
-            "-m",
-            "pip",
-            "wheel",
-            "--no-input",
-            f"--wheel-dir={wheels}",
-            *wanted,
-        ]
+        wanted = [w for w in _requirements(build) if w not in ("--no-compile", "--compile")]
+        wheel = [sys.executable, "-m", "pip", "wheel", "--no-input", f"--wheel-dir={wheels}"]
         scratch, reporter = wheels.with_suffix(".part"), build.registry.context.reporter
         with locked(wheels.with_suffix(".lock")):
             for folder in (wheels, scratch):
                 remove_tree(folder)
             copy_payload(entry.path, scratch)  # pip writes into a project that it builds
             log = wheels.with_suffix(".log")
-            StepRunner(str(build.recipe), scratch, log, base_variables(), reporter).run(
-                [Step("pip", [argv])]
-            )
+            runner = StepRunner(str(build.recipe), scratch, log, base_variables(), reporter)
+            runner.run([Step("pip", [[*wheel, *wanted]])])
             remove_tree(scratch)
         return [wheels]
 

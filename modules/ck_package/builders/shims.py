@@ -10,8 +10,8 @@ import os
 import shlex
 from pathlib import Path
 
-from ck_package.toolchains.toolchain import Toolchain
-from ck_package.toolchains.variables import tool_variables
+from ck import write_atomically
+from ck_package.toolchains.toolchain import Toolchain, tool_variables
 
 
 def tool_commands(toolchain: Toolchain, work: Path) -> dict[str, str]:
@@ -27,11 +27,9 @@ def install_shims(toolchain: Toolchain, work: Path, variables: dict[str, str]) -
     tools = toolchain.tools()
     for name, command in tool_commands(toolchain, work).items():
         if [command] != tools[name]:
-            shim = Path(command)
-            shim.parent.mkdir(exist_ok=True)
-            shim.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(tools[name])} "$@"\n'))
-            shim.chmod(0o755)
-            command = shim.name
+            text = f'#!/bin/sh\nexec {shlex.join(tools[name])} "$@"\n'
+            write_atomically(Path(command), os.fsencode(text), executable=True)
+            command = Path(command).name
         variables[name] = command
     variables |= tool_variables({name: variables[name] for name in tools})
     variables["PATH"] = os.pathsep.join([str(work / "bin"), variables.get("PATH", os.defpath)])

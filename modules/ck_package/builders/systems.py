@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import os
 import shutil
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -12,9 +13,8 @@ from typing import Any
 from ck import CkError
 from ck_package.builders.builder import Build, Builder
 from ck_package.builders.shims import tool_commands
-from ck_package.envs.exports import libraries_of
+from ck_package.envs.env import libraries_of
 from ck_package.steps import Step, processor_count
-from ck_package.toolchains.cross import cmake_isolation
 from ck_package.toolchains.tracing import compile_step, link_step
 
 
@@ -35,12 +35,8 @@ class CcBuilder(Builder):
     needs_compiler = True
 
     def steps(self, build: Build) -> list[Step]:
-        copy_headers = partial(
-            _lay_out_prefix, build, _expand(build, build.settings.get("headers", ()))
-        )
-        steps = [
-            Step("copy", task=copy_headers, description=f"headers to {build.prefix / 'include'}")
-        ]
+        copy = partial(_lay_out_prefix, build, _expand(build, build.settings.get("headers", ())))
+        steps = [Step("copy", task=copy, description=f"headers to {build.prefix / 'include'}")]
         for name, settings in libraries_of(build.settings).items():
             steps += self._library(build, name, settings)
         return steps
@@ -51,12 +47,8 @@ class CcBuilder(Builder):
         objects = {path: build.work / f"{name}-{n}-{path.stem}.o" for n, path in sources}
         own_flags = build.placeholders.flags(settings.get("flags", ["-O2"]))
         flags = ["-fPIC", "-Iinclude", *toolchain.include_flags(build.deps.included), *own_flags]
-        linked = [
-            *own_flags,
-            *toolchain.library_flags(build.deps.linked),
-            *build.env.link_flags,
-            "-lm",
-        ]
+        libraries = toolchain.library_flags(build.deps.linked)
+        linked = [*own_flags, *libraries, *build.env.link_flags, "-lm"]
         return [
             compile_step(toolchain, objects, lambda _: flags),
             Step("archive", [toolchain.archive(objects.values(), Path(f"{stem}.a"))]),
@@ -71,18 +63,23 @@ class CmakeBuilder(Builder):
     def steps(self, build: Build) -> list[Step]:
         cmake, tree = _tool(build, "cmake"), str(build.work / "build")
         tools = tool_commands(build.toolchain, build.work)
+        libraries = ";".join(str(env.path) for env in build.deps.included)
         options = {
             "BUILD_TYPE": "Release",
             "INSTALL_PREFIX": build.prefix,
             "INSTALL_LIBDIR": "lib",
             "POSITION_INDEPENDENT_CODE": "ON",
-            "PREFIX_PATH": ";".join(str(env.path) for env in build.deps.included),
+            "PREFIX_PATH": libraries,
         }
         if not build.toolchain.has_cmake_file:
             options |= {"C_COMPILER": tools["CC"], "CXX_COMPILER": tools["CXX"]}
             options |= {"AR": tools["AR"], "RANLIB": tools["RANLIB"]}
-        if build.toolchain.is_cross:
-            options |= cmake_isolation(build.deps.included)
+        if build.toolchain.is_cross:  # keep find_library and its kin among the dependencies
+            options["FIND_ROOT_PATH"] = libraries or os.devnull
+            options |= {
+                f"FIND_ROOT_PATH_MODE_{k}": "ONLY" for k in ("LIBRARY", "INCLUDE", "PACKAGE")
+            }
+            options |= {"FIND_ROOT_PATH_MODE_PROGRAM": "NEVER", "SKIP_RPATH": "ON"}
         own = build.placeholders.mapping(build.settings.get("options"))
         configure = [
             *(cmake, "-S", build.settings.get("folder", "."), "-B", tree),
@@ -135,7 +132,7 @@ def _expand(build: Build, patterns: Iterable[str]) -> list[Path]:
 
 
 def _lay_out_prefix(build: Build, headers: Iterable[Path]) -> None:
-    """A header keeps its path below a folder named ``include``; any other goes to the top."""
+    """Make ``lib`` and copy the headers, which keep their path below any ``include``."""
     (build.prefix / "lib").mkdir(exist_ok=True)
     for header in headers:
         _, inside, below = f"/{header.as_posix()}".rpartition("/include/")

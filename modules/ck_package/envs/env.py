@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ck import as_flag, as_list, as_text
+from ck_package.recipes.placeholders import Placeholders, check_variable_names
+from ck_package.recipes.versions import parse_version, version_tags
+from ck_platform import Target
 
 _TARGET_TAG = "target-os-"
 _OWN_CUSTOMIZE = ("full_path", "sort", "version")
@@ -45,7 +49,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Env:
-    """``uid`` is a hash of all that can change it, and ``deps`` holds the UIDs of other envs."""
+    """A tool or library. ``uid`` hashes all that can change it; ``deps`` holds other envs' UIDs."""
 
     uid: str
     name: str
@@ -90,7 +94,7 @@ class Env:
         return self.target in ("", key)
 
     def settle(self, installed: Env) -> None:
-        """Take on what only the finished install could tell, for all who planned with this env."""
+        """Overwrite this planned env with the installed one, for all who hold it."""
         vars(self).update(vars(installed))
 
     @property
@@ -103,7 +107,7 @@ class Env:
 
     @property
     def library_folders(self) -> list[Path]:
-        """Those that hold its libraries, or ``lib`` until it is installed."""
+        """The folders that hold its libraries, or ``lib`` until it is installed."""
         if stated := self.customize.get("path_lib"):
             return [Path(stated)]
         if self.soft_uid:
@@ -210,7 +214,7 @@ def activated(envs: Iterable[Env], base: Mapping[str, str]) -> dict[str, str]:
 
 
 def shell_script(envs: Iterable[Env]) -> str:
-    """What ``activated`` does, as an ``env.sh`` to source."""
+    """An ``env.sh`` that sets the variables as ``activated`` does."""
     lines = []
     for env in envs:
         lines += [f"export {name}={shlex.quote(value)}" for name, value in env.variables.items()]
@@ -219,3 +223,53 @@ def shell_script(envs: Iterable[Env]) -> str:
                 prepend = f'export {name}={folder}"${{{name}:+:${name}}}"'
                 lines.append(f'case ":${{{name}-}}:" in *:{folder}:*) ;; *) {prepend} ;; esac')
     return "\n".join([*lines, ""])
+
+
+def automatic_tags(version: str, host: Target, target: Target) -> list[str]:
+    platform = [f"host-os-{host.name}", f"target-os-{target.name}", f"{target.bits}bits"]
+    return [*platform, *version_tags(version)]
+
+
+def is_declared_tag(tag: str) -> bool:
+    """Whether a meta declares such a tag. Others, like ``v1.2``, come with the env."""
+    is_version = tag[:1] == "v" and tag[1:2].isdigit()
+    return not (
+        is_version or tag.startswith(("host-os-", "target-os-")) or tag in ("32bits", "64bits")
+    )
+
+
+def libraries_of(build: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """The libraries that a ``cc`` build makes, each with its ``sources`` and ``flags``."""
+    return {build["library"]: build, **build.get("more", {})} if "library" in build else {}
+
+
+def with_exports(
+    env: Env, meta: Mapping[str, Any], placeholders: Placeholders, host: Target, target: Target
+) -> Env:
+    """``env`` completed with the variables, libraries and tags that ``meta`` gives it."""
+    customize = meta.get("customize", {})
+    placeholders = placeholders.plus(prefix=env.path, full_path=env.full_path, version=env.version)
+    env = replace(
+        env,
+        tags=list(dict.fromkeys([*env.tags, *automatic_tags(env.version, host, target)])),
+        priority=customize.get("sort", 0),
+        toolchain=meta.get("toolchain", ""),
+        libraries=as_list(meta.get("libraries", list(libraries_of(meta.get("build", {}))))),
+        link_flags=placeholders.flags(meta.get("link_flags", ())),
+        # Not CK 2's target_os_uoa: in a shared home, its `show env` dies of an os that it lacks.
+        # Without that key it also never chooses one of our envs.
+        setup={
+            "target_os_uid": target.uid,
+            "target_os_bits": str(target.bits),
+            "version": env.version,
+            "version_split": list(parse_version(env.version)),
+        },
+    )
+    stem = customize.get("env_prefix") or "CK_ENV_" + re.sub(r"[^A-Z0-9]", "_", env.name.upper())
+    folders = {stem: env.path}
+    if env.libraries:
+        folders |= {f"{stem}_INCLUDE": env.include_folder, f"{stem}_LIB": env.library_folder}
+    variables = {name: str(folder) for name, folder in folders.items()}
+    variables |= placeholders.mapping(meta.get("env"))
+    check_variable_names(variables)
+    return replace(env, variables=variables)

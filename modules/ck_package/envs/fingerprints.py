@@ -25,7 +25,7 @@ _KEY_DIGITS = 12
 
 
 def fingerprints(paths: Iterable[Path]) -> dict[str, Sequence[str]]:
-    """A path may be a file, a folder, or nothing yet."""
+    """The fingerprint of each path, be it a file, a folder or absent."""
     found: dict[str, Sequence[str]] = {}
     for path in sorted(map(str, paths)):
         stamp = _stamp(path)  # first, so that an edit in between shows later
@@ -42,7 +42,7 @@ def is_current(recorded: Fingerprints) -> bool:
 
 
 def read_record(file: Path) -> dict[str, Any]:
-    """What a finished build says of itself, or nothing if it is not finished."""
+    """The record of a finished build, or an empty one if it is not finished."""
     with contextlib.suppress(OSError, ValueError):
         return dict(json.loads(file.read_bytes()))
     return {}
@@ -64,7 +64,7 @@ def choose_uid(key: str, parent: Path, record_name: str) -> str:
     return next(u for n in numbers if (u := f"{stem}{n % 2**16:04x}") not in stale)
 
 
-def have_one_key(uid: str, other: str) -> bool:
+def have_same_key(uid: str, other: str) -> bool:
     return uid[:_KEY_DIGITS] == other[:_KEY_DIGITS]
 
 
@@ -79,7 +79,7 @@ def _content(path: str) -> str:
 
 
 def _stamp(path: str) -> str:
-    """Empty for a file so new that another edit could fall within the same tick of its clock."""
+    """A file's inode, size and times; empty if it is so new that an edit might not alter them."""
     try:
         status = os.stat(path)
     except OSError:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from ck import Cid, CkError, Context, Draft, TagQuery, locked, remove_tree
-from ck_package.envs.distributions import is_of_another_python
 from ck_package.envs.env import Env, shell_script, with_dependencies
 from ck_package.envs.fingerprints import is_current, read_record
 from ck_package.recipes.hashing import digest
@@ -30,12 +30,11 @@ class Registry:
         self.prefixes = context.home.tools / "packages"
         self.work = context.home.tools / "work"
         self._locks = context.home.tools / ".locks"
-        self._mentioned = {""}
         self._adopted: dict[str, Env] = {}
 
     @cached_property
     def envs(self) -> dict[str, Env]:
-        """By UID, as they were when first asked for."""
+        """The registered envs by UID, read once until ``refresh``."""
         found = {}
         for entry in self.context.store.search(Cid("local", "env"), TagQuery(excluded=("tmp",))):
             try:
@@ -46,9 +45,8 @@ class Registry:
 
     def mention_limits(self, text: str) -> None:
         """Say what a toolchain cannot do, once however many builds of a command use it."""
-        if text not in self._mentioned:
-            self._mentioned.add(text)
-            self.context.reporter.note(text)
+        if text:
+            self.context.once(text, lambda: self.context.reporter.note(text))
 
     def refresh(self) -> None:
         vars(self).pop("envs", None)
@@ -58,7 +56,7 @@ class Registry:
         return env if env and is_intact(env) else None
 
     def adopted(self, env: Env) -> Env:
-        """An env ready for use. A plugin completes one that another tool made."""
+        """``env`` ready for use, completed by a plugin if another tool made it."""
         if env.origin:
             return env
         if env.uid not in self._adopted:
@@ -107,23 +105,21 @@ class Registry:
         """The envs that a plan could still choose: intact, and built from today's files."""
         current: set[str] = set()
         for env in with_dependencies(self.envs.values(), self.envs):
-            is_fresh = is_intact(env) and is_current(
-                read_record(env.path / FINISHED).get("read", {})
-            )
+            read = read_record(env.path / FINISHED).get("read", {})
+            is_fresh = is_intact(env) and is_current(read)
             if is_fresh and current.issuperset(env.deps.values()) and self._has_recipe(env):
                 current.add(env.uid)
         return current
 
     def unused_envs(self, used: Iterable[str]) -> list[Env]:
-        """Those that nobody asked for and that ``used`` do not need, each before its own needs."""
+        """The envs that nobody asked for and ``used`` do not need, dependants first."""
         roots = [self.envs[uid] for uid in used]
         for env in self.envs.values():
             if not env.origin or (env.origin.requested_at if env.package_uid else is_intact(env)):
                 roots.append(env)
         needed = {env.uid for env in with_dependencies(roots, self.envs)}
-        return [e for e in with_dependencies(self.envs.values(), self.envs) if e.uid not in needed][
-            ::-1
-        ]
+        ordered = with_dependencies(self.envs.values(), self.envs)
+        return [env for env in reversed(ordered) if env.uid not in needed]
 
     def _has_recipe(self, env: Env) -> bool:
         if not (env.package_uid and env.origin):
@@ -160,7 +156,7 @@ class Registry:
 
     @contextlib.contextmanager
     def building(self, identity: str, what: str) -> Iterator[None]:
-        """Be the only process that builds ``identity``."""
+        """Hold the lock that lets only one process build ``identity``."""
         lock = self._locks / f"{identity}.build"
         note = f"Waiting for another ck that is building {what}"
         with locked(lock, on_wait=lambda: self.context.reporter.note(note)):
@@ -180,13 +176,13 @@ class Registry:
             lock.unlink()
 
     def _drop_idle_lock(self, identity: str) -> None:
-        """The last user deletes the lock file, or one would be left behind by every run."""
+        """Delete a lock file that nobody holds, so that runs leave none behind."""
         with contextlib.suppress(InUse), self.removing(identity, identity):
             pass
 
 
 def file_stamp(path: Path) -> str:
-    """Changes when a detected tool is upgraded, replaced or removed."""
+    """A hash of a file's real path, size and time; empty if the file is missing."""
     try:
         status = path.stat()
     except OSError:
@@ -201,4 +197,7 @@ def is_intact(env: Env) -> bool:
     if env.package_uid:
         return (env.path / FINISHED).exists()
     file = Path(env.full_path)
-    return file_stamp(file) == env.origin.stamp and not is_of_another_python(file)
+    is_of_another_python = (
+        file.parent.suffix == ".dist-info" and str(file.parents[1]) not in sys.path
+    )
+    return file_stamp(file) == env.origin.stamp and not is_of_another_python

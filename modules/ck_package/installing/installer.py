@@ -17,14 +17,13 @@ from ck_package.recipes.hashing import copy_payload
 from ck_package.recipes.recipe import recipe_stamp
 from ck_package.sources.source import read_sources
 from ck_package.steps import Step, StepRunner, processor_count
-from ck_package.toolchains.cross import checking_steps
 from ck_package.toolchains.tracing import Tracer, split_loosely
 
 LOG = "ck-build.log"
 
 
 def install(build: Build) -> bool:
-    """Returns false if there was nothing to build, because another process just did it."""
+    """Build and register a package. Return false if there was nothing left to build."""
     registry = build.registry
     with registry.building(build.uid, str(build.env)):
         registry.refresh()
@@ -59,11 +58,9 @@ def source_steps(build: Build) -> list[Step]:
 def build_steps(build: Build) -> list[Step]:
     """Steps that fill ``build.prefix`` from the sources."""
     toolchain = build.toolchain if build.deps.toolchain else None
-    return [
-        *(toolchain.preparation() if toolchain else []),
-        *build.builder.steps(build),
-        *checking_steps(toolchain, build.builder.product(build), build.deps.included),
-    ]
+    deps = replace(build.deps, toolchain=toolchain, linked=build.deps.included)
+    steps = [*(toolchain.preparation() if toolchain else []), *build.builder.steps(build)]
+    return [*steps, *deps.checking_steps(build.builder.product(build))]
 
 
 def _build(build: Build) -> None:
@@ -101,7 +98,7 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str
     for value in build.recipe.placeholders.variables.values():
         words += split_loosely(value)
     with tracer.everything(words) as (variables, inputs):
-        replace(runner, variables={**runner.variables, **variables}).run(steps)
+        runner._replace(variables={**runner.variables, **variables}).run(steps)
     # Which version of an edited file was compiled is unknown, so the next command builds again.
     edited = {str(file): ("unknown", "") for file in inputs.edited_since(started_ns)}
     return {"read": {**inputs.fingerprints(), **edited}, "own": sorted(map(str, inputs.own))}
@@ -134,7 +131,7 @@ def _copy_entry(build: Build) -> None:
 def _finish(build: Build) -> None:
     env = build.builder.finished(build)
     planned = str(build.prefix / "lib")  # the build may have chosen lib64
-    variables = {
-        n: str(env.library_folder) if v == planned else v for n, v in env.variables.items()
-    }
-    build.env.settle(env if os.path.exists(planned) else replace(env, variables=variables))
+    moved = {name: str(env.library_folder) for name, v in env.variables.items() if v == planned}
+    build.env.settle(
+        env if os.path.exists(planned) else replace(env, variables=env.variables | moved)
+    )

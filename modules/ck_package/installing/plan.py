@@ -1,4 +1,4 @@
-"""Everything that a command needs, in the order in which to make it."""
+"""The plan of a command: describing it for a dry run, and carrying it out."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ck import CkError, Reporter
 from ck_package.builders.builder import Build
@@ -13,10 +14,9 @@ from ck_package.envs.env import Env
 from ck_package.envs.registry import Registry
 from ck_package.recipes.hashing import payload
 from ck_package.recipes.recipe import Recipe
-from ck_package.sources.source import CARRIED_DOWNLOADS, read_sources
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class PlanItem:
     """One line of a dry run. ``action`` is ``use``, ``build`` or ``run``."""
 
@@ -32,14 +32,15 @@ class PlanItem:
         yield from (f"    {command}" for command in self.commands)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
+    """The envs that a command needs, in order, and the build of each that is a package's."""
+
     registry: Registry
     envs: list[Env]
     builds: Mapping[str, Build]
 
     def describe(self) -> list[PlanItem]:
-        """What would be done. This also fails if a tool or file that a step needs is missing."""
+        """List what would be done. Raises if a tool or file that a step needs is missing."""
         return [self._describe(env) for env in self.envs]
 
     @contextlib.contextmanager
@@ -55,19 +56,14 @@ class Plan:
 
     def downloads(self) -> list[dict[str, Path]]:
         """Fetch all that its builds would. Gives each one's files by their place in a repo."""
+        from ck_package.sources.source import CARRIED_DOWNLOADS, read_sources
+
         fetched = []
         for build in (self.builds[env.uid] for env in self.envs if env.uid in self.builds):
-            fetched += [
-                source.fetch(self.registry.context) for source in read_sources(build.recipe)
-            ]
+            fetched += [each.fetch(self.registry.context) for each in read_sources(build.recipe)]
             fetched += build.builder.fetch(build)
-        return [
-            {
-                f"{CARRIED_DOWNLOADS}/{file.relative_to(path.parent)}": file
-                for file in (payload(path) if path.is_dir() else [path])
-            }
-            for path in fetched
-        ]
+        found = [(path.parent, payload(path) if path.is_dir() else [path]) for path in fetched]
+        return [{f"{CARRIED_DOWNLOADS}/{f.relative_to(top)}": f for f in fs} for top, fs in found]
 
     def _provide(self, env: Env) -> bool:
         if made := self.registry.usable(env.uid):
@@ -101,7 +97,7 @@ class Plan:
 
 
 def require_acceptance(reporter: Reporter, recipe: Recipe) -> None:
-    """Ask, if the recipe has a ``license``. No answer counts as a refusal."""
+    """Ask the user to accept a recipe's ``license``, if any. No answer is a refusal."""
     if terms := recipe.meta.get("license"):
         statement = f"{recipe} is under the {terms['name']} ({terms['url']})"
         if not reporter.confirm(f"{statement}. Do you accept it?"):

@@ -49,7 +49,7 @@ def check_constraints(owner: object, constraints: Iterable[str], values: Mapping
 
 
 def holds(constraint: str, values: Mapping[str, Any]) -> bool:
-    """A constraint that divides by zero or overflows does not hold."""
+    """Whether a constraint is true. One that divides by zero or overflows is not."""
     try:
         return bool(_evaluate(_parse(constraint), values))
     except ArithmeticError:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +12,7 @@ _NOT_PAYLOAD = (".cm", ".git", "__pycache__", ".DS_Store")
 
 
 def digest(*parts: object) -> str:
-    """Sixteen hexadecimal digits, so that an identity can serve as a UID."""
+    """A hash of JSON data in sixteen hexadecimal digits, which can serve as a UID."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -27,13 +26,23 @@ def file_digest(path: Path) -> str:
     return sha.hexdigest()
 
 
-def payload(folder: Path) -> Iterator[Path]:
+def payload(folder: Path, _parents: tuple[Path, ...] = ()) -> Iterator[Path]:
     """An entry's own files in a fixed order, through links, without ck's or editors' files."""
-    yield from _walk(folder, ())
+    if (real := folder.resolve()) in _parents:
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name in _NOT_PAYLOAD or path.name.endswith(("~", ".swp")):
+            continue
+        if path.is_dir():
+            yield from payload(path, (*_parents, real))
+        elif path.is_file():
+            yield path
 
 
 def copy_payload(folder: Path, target: Path) -> None:
-    """A writable copy, even of an entry that was installed read-only."""
+    """Copy an entry's own files, making them writable."""
+    import shutil
+
     target.mkdir(parents=True, exist_ok=True)
     for file in payload(folder):
         copy = target / file.relative_to(folder)
@@ -47,15 +56,3 @@ def payload_digest(folder: Path) -> str:
         return file.relative_to(folder).as_posix(), file_digest(file), os.access(file, os.X_OK)
 
     return digest([describe(file) for file in payload(folder)])
-
-
-def _walk(folder: Path, parents: tuple[Path, ...]) -> Iterator[Path]:
-    if (real := folder.resolve()) in parents:
-        return
-    for path in sorted(folder.iterdir()):
-        if path.name in _NOT_PAYLOAD or path.name.endswith(("~", ".swp")):
-            continue
-        if path.is_dir():
-            yield from _walk(path, (*parents, real))
-        elif path.is_file():
-            yield path

@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ck import Context, TagQuery, as_flag, as_list
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.versions import VersionRange
 from ck_platform import Target
 
-C_COMPILER = {"tags": "compiler,lang-c"}
 _KEYS = {
     *("tags", "no_tags", "version_from", "version_to", "env", "params", "when", "hint", "sort"),
     *("only_for_host_os_tags", "only_for_target_os_tags", "force_target_as_host", "skip_linking"),
 }
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
+    """One item of ``deps``, with its placeholders filled."""
+
     name: str
     tags: TagQuery
-    versions: VersionRange = field(default_factory=VersionRange)
+    versions: VersionRange = VersionRange()
     for_host: bool = False
     linked: bool = True
-    variables: Mapping[str, str] = field(default_factory=dict)
-    params: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
+    params: Mapping[str, str] = {}
     hint: str = ""
     any_tags: tuple[TagQuery, ...] = ()
     detects: bool = True
@@ -57,7 +56,7 @@ def read_needs(
         Need(
             name,
             TagQuery.parse(placeholders.words(as_list(dep["tags"])), dep.get("no_tags")),
-            VersionRange.between(dep.get("version_from"), dep.get("version_to")),
+            VersionRange(dep.get("version_from"), dep.get("version_to")),
             for_host=as_flag(dep.get("force_target_as_host")),
             linked=not as_flag(dep.get("skip_linking")),
             variables=placeholders.mapping(dep.get("env")),
@@ -94,4 +93,4 @@ def with_compiler(deps: Mapping[str, Any]) -> dict[str, Any]:
         languages = {tag for tag in tags if tag.startswith("lang-")}
         if "compiler" in tags and (not languages or languages & {"lang-c", "lang-cpp"}):
             return dict(deps)
-    return {"compiler": C_COMPILER, **deps}
+    return {"compiler": {"tags": "compiler,lang-c"}, **deps}

@@ -7,26 +7,36 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, CkError, Context, Entry, Option, as_flag, as_text, did_you_mean, schema_problems
+from ck import (
+    Cid,
+    CkError,
+    Context,
+    Entry,
+    Option,
+    as_flag,
+    as_list,
+    as_text,
+    did_you_mean,
+    schema_problems,
+)
 
-_KINDS = {"integer": "integer", "number": "number", "boolean": "flag", "string": "text"}
+_KINDS = {"boolean": "flag", "string": "text", "array": "list"}
 _READERS: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "boolean": as_flag}
-_TYPE_NAMES = {bool: "boolean", int: "integer", float: "number"}
+_UNCONSTRAINING_KEYS = {"type", "format", "default", "description"}
 
 
 def declared_options(context: Context, cid: Cid) -> list[Option]:
     """An entry's parameters as flags, for checking and for ``--help``."""
     declared = context.store.entry(cid).checked_meta().get("params", {})
-    return [
-        Option(
-            name,
-            "path" if schema.get("format") == "path" else _KINDS[_type_of(schema)],
-            schema.get("description", ""),
-            schema.get("default"),
-            [as_text(choice) for choice in schema.get("enum", ())],
-        )
-        for name, schema in declared.items()
-    ]
+    return [parameter_option(name, schema) for name, schema in declared.items()]
+
+
+def parameter_option(name: str, schema: Mapping[str, Any]) -> Option:
+    kind = parameter_type(schema)
+    kind = "path" if schema.get("format") == "path" else _KINDS.get(kind, kind)
+    default = ",".join(as_list(schema.get("default"))) if kind == "list" else schema.get("default")
+    choices = [as_text(choice) for choice in schema.get("enum", ())]
+    return Option(name, kind, schema.get("description", ""), default, choices)
 
 
 def resolve_parameters(entry: Entry, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -44,14 +54,15 @@ def resolve_parameters(entry: Entry, given: Mapping[str, Any]) -> dict[str, Any]
     return values
 
 
-def _type_of(schema: Mapping[str, Any]) -> str:
+def parameter_type(schema: Mapping[str, Any], type_of_list: str = "string") -> str:
     """The declared type, or the one that the default or the first choice has."""
     sample = schema.get("default", next(iter(schema.get("enum", ())), None))
-    return str(schema.get("type") or _TYPE_NAMES.get(type(sample), "string"))
+    names = {bool: "boolean", int: "integer", float: "number", list: type_of_list}
+    return str(schema.get("type") or names.get(type(sample), "string"))
 
 
 def checked_value(entry: Entry, name: str, schema: Mapping[str, Any], value: Any) -> Any:
-    kind = _type_of(schema)
+    kind = parameter_type(schema)
     value = str(value) if isinstance(value, Path) else value
     if value is None:
         return None
@@ -62,12 +73,7 @@ def checked_value(entry: Entry, name: str, schema: Mapping[str, Any], value: Any
             raise CkError(f"{entry}: {name} must be of type {kind}, got {value!r}") from None
     if isinstance(value, float) and not math.isfinite(value):  # NaN would pass every bound
         raise CkError(f"{entry}: {name} must be a finite number, got {value}")
-    if value == schema.get("default") or schema.keys() <= {
-        "type",
-        "format",
-        "default",
-        "description",
-    }:
+    if value == schema.get("default") or schema.keys() <= _UNCONSTRAINING_KEYS:
         return value
     for problem in schema_problems(schema, value):
         raise CkError(f"{entry}: bad --{name}: {problem}")

@@ -14,7 +14,7 @@ PLACEHOLDER = re.compile(r"\$#(?P<name>[^#\n]+)#\$|\$<<(?P<variable>\w+)>>\$")
 
 @dataclass(frozen=True)
 class Placeholders:
-    """``owner`` is named in errors. A value of ``None`` is a parameter that was left unset."""
+    """The values to fill in, where ``None`` is an unset parameter. Errors name ``owner``."""
 
     owner: str
     values: Mapping[str, object]

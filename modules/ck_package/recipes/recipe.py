@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ _DESCRIPTIVE_KEYS = ("desc", "description")
 
 @dataclass(frozen=True)
 class Recipe:
-    """``given_*`` hold only what was asked for, so that the package's defaults can still change."""
+    """A package and its options. ``given_*`` leave out the defaults, which may still change."""
 
     entry: Entry
     variations: list[str]
@@ -64,7 +64,7 @@ class Recipe:
 
     @property
     def tags(self) -> list[str]:
-        extra = [tag for chosen in self.chosen for tag in as_list(chosen.get("extra_tags"))]
+        extra = [tag for chosen in self.chosen for tag in _extra_tags(chosen)]
         return [*self.entry.tags, *self.variations, *extra]
 
     @cached_property
@@ -87,7 +87,7 @@ class Recipe:
 
 
 def recipe_stamp(package: Entry) -> str:
-    """Changes with the package's meta and files."""
+    """A hash of a package's meta and files."""
     meta = {key: value for key, value in package.meta.items() if key not in _DESCRIPTIVE_KEYS}
     return digest(meta, payload_digest(package.path))
 
@@ -110,7 +110,13 @@ def _variations(entry: Entry, tags: TagQuery) -> list[str]:
     for tag in tags.required:
         if tag not in entry.tags and not any(tag in _extra_tags(offered[name]) for name in chosen):
             chosen += [name for name in offered if tag in _extra_tags(offered[name])][:1]
-    settings = _agreed_settings(entry, chosen)
+    setters: dict[str, tuple[str, object]] = {}
+    for name in chosen:
+        for variable, value in offered[name].get("extra_env", {}).items():
+            other, other_value = setters.setdefault(variable, (name, value))
+            if other_value != value:
+                raise CkError(f"{entry}: the variations {other} and {name} disagree on {variable}")
+    settings = set(setters)
     for name, variation in offered.items():
         refused = not set(tags.excluded).isdisjoint([name, *_extra_tags(variation)])
         overridden = not settings.isdisjoint(variation.get("extra_env", {}))
@@ -118,14 +124,3 @@ def _variations(entry: Entry, tags: TagQuery) -> list[str]:
             chosen.append(name)
             settings.update(variation.get("extra_env", {}))
     return sorted(set(chosen))
-
-
-def _agreed_settings(entry: Entry, names: Iterable[str]) -> set[str]:
-    """The variables that the named variations set, on whose values they must agree."""
-    settings: dict[str, tuple[str, object]] = {}
-    for name in names:
-        for variable, value in entry.meta["variations"][name].get("extra_env", {}).items():
-            other, other_value = settings.setdefault(variable, (name, value))
-            if other_value != value:
-                raise CkError(f"{entry}: the variations {other} and {name} disagree on {variable}")
-    return set(settings)

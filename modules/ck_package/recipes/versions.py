@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from ck import as_text
@@ -13,7 +12,7 @@ from ck import as_text
 
 @functools.total_ordering
 class Version:
-    """Compares with another, or with a tuple of numbers. Iterating gives CK 2's numbers."""
+    """A version that compares with another or a tuple. Iterating gives CK 2's numbers."""
 
     def __init__(self, parts: list[str], text: str) -> None:
         self._text = text
@@ -83,18 +82,12 @@ def version_tags(version: str) -> list[str]:
     return ["v" + ".".join(parts[: count + 1]) for count in range(len(parts))]
 
 
-@dataclass(frozen=True)
 class VersionRange:
-    """Both ends are included. Something without a version is always inside."""
+    """A range that includes both ends. An empty version is inside every range."""
 
-    lowest: Version | None = None
-    highest: Version | None = None
-
-    @classmethod
-    def between(cls, lowest: object, highest: object) -> VersionRange:
-        return cls(
-            *(None if end in (None, "", []) else parse_version(end) for end in (lowest, highest))
-        )
+    def __init__(self, lowest: object = None, highest: object = None) -> None:
+        ends = (None if end in (None, "", []) else parse_version(end) for end in (lowest, highest))
+        self.lowest, self.highest = ends
 
     def __contains__(self, version: str) -> bool:
         number = parse_version(version)

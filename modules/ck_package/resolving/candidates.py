@@ -21,8 +21,7 @@ from functools import cached_property
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, TagQuery, as_flag
-from ck_package.envs.env import Env
-from ck_package.envs.exports import automatic_tags, is_declared_tag
+from ck_package.envs.env import Env, automatic_tags, is_declared_tag
 from ck_package.envs.registry import Registry, is_intact
 from ck_package.recipes.needs import Need
 from ck_package.recipes.recipe import Recipe, offered_tags
@@ -41,21 +40,21 @@ class Candidates:
         self._detectors: dict[tuple[str, str], Detector | None] = {}
 
     def ranked(self, need: Need, target: Target, notes: list[str]) -> Iterator[Candidate]:
-        """Lazily, so that nothing is probed once a candidate is taken. Misses go to ``notes``."""
+        """Yield the candidates for a need, probing only as needed. Misses go to ``notes``."""
         if not need.is_compiler:
             yield from self._ranked(need, target, notes, lambda _: True)
             return
-        yield from self._ranked(need, target, notes, _is_first_class)
+        yield from self._ranked(need, target, notes, _is_preferred_compiler)
         more: list[str] = []
-        yield from self._ranked(need, target, more, _is_second_class)
+        yield from self._ranked(need, target, more, _is_fallback_compiler)
         notes += [note for note in more if not note.startswith("no ")]
 
     def _ranked(
         self, need: Need, target: Target, notes: list[str], among: Callable[[Entry | Env], bool]
     ) -> Iterator[Candidate]:
-        softs = list(filter(among, self._softs_for(need, target)))
-        detectors = list(self._detectors_for(softs, target))
-        yield from self._fitting(need, self._named_by_variables(need, detectors), notes)
+        softs = self._softs_for(need, target)
+        detectors = list(self._detectors_for(filter(among, softs), target))
+        yield from self._matching(need, self._from_variables(need, detectors), notes)
         envs = self._registry.envs.values()
         known = [env for env in envs if among(env) and self._is_offered(env, need, target)]
         priorities = {env.priority for env in known} | {_priority(d.soft.meta) for d in detectors}
@@ -63,14 +62,14 @@ class Candidates:
             notes.append(f"no env for {target.name} has these tags")
         for priority in sorted(priorities, reverse=True):
             equals = [env for env in known if env.priority == priority]
-            yield from (self.revived(env, need) for env in self._fitting(need, equals, notes))
+            yield from (self.recipe_of(env, need) for env in self._matching(need, equals, notes))
             for detector in (d for d in detectors if _priority(d.soft.meta) == priority):
                 yield from self._detected(detector, need, known, notes)
-        if need.detects and not self._softs_for(need, target):
+        if need.detects and not softs:
             notes.append(f"no soft with these tags can be detected for {target.name}")
         yield from self._recipes(filter(among, self._packages), need, target, notes)
 
-    def revived(self, env: Env, need: Need) -> Candidate:
+    def recipe_of(self, env: Env, need: Need) -> Candidate:
         """The recipe that an installed env came from, or the env itself if there is none."""
         package = self._package(env.package_uid) if env.package_uid else None
         if not (package and env.origin):
@@ -79,13 +78,9 @@ class Candidates:
         others = [name for name in package.meta.get("variations", ()) if name not in chosen]
         declared = package.meta.get("params", ())
         params = {name: value for name, value in env.origin.params.items() if name in declared}
-        return Recipe.choose(
-            self._context,
-            package,
-            TagQuery(tuple(chosen), tuple(others)),
-            {**env.origin.variables, **need.variables},
-            {**params, **need.params},
-        )
+        tags, variables = TagQuery(tuple(chosen), tuple(others)), env.origin.variables
+        given = {**variables, **need.variables}, {**params, **need.params}
+        return Recipe.choose(self._context, package, tags, *given)
 
     def _detected(
         self, detector: Detector, need: Need, known: list[Env], notes: list[str]
@@ -93,12 +88,12 @@ class Candidates:
         seen = False
         for found in detector.rounds():
             seen = seen or bool(found)
-            yield from self._fitting(need, (env for env in found if env not in known), notes)
+            yield from self._matching(need, (env for env in found if env not in known), notes)
         if not seen:
             notes.append(f"soft:{detector.soft.name} {detector.account()}")
 
-    def _named_by_variables(self, need: Need, detectors: list[Detector]) -> list[Env]:
-        """Each is marked with its variable, so that it is not offered once that is unset."""
+    def _from_variables(self, need: Need, detectors: list[Detector]) -> list[Env]:
+        """The tools that variables name, marked so as not to be offered once those are unset."""
         found = [
             replace(env, origin=replace(env.origin, variables=detector.settings()))
             for detector in detectors
@@ -149,7 +144,7 @@ class Candidates:
             if target.has_any_tag(soft.meta.get("only_for_target_os_tags"))
         ]
 
-    def _detectors_for(self, softs: list[Entry], target: Target) -> Iterator[Detector]:
+    def _detectors_for(self, softs: Iterable[Entry], target: Target) -> Iterator[Detector]:
         for soft in softs:
             key = soft.uid, "" if "detect" in soft.meta else target.key
             if key not in self._detectors:
@@ -157,7 +152,7 @@ class Candidates:
             if detector := self._detectors[key]:
                 yield detector
 
-    def _fitting(self, need: Need, envs: Iterable[Env], notes: list[str]) -> Iterator[Env]:
+    def _matching(self, need: Need, envs: Iterable[Env], notes: list[str]) -> Iterator[Env]:
         for env in sorted(envs, key=preference, reverse=True):
             if need.accepts(env.tags, env.version):
                 yield env
@@ -194,20 +189,20 @@ class Candidates:
 
 
 def preference(env: Env) -> tuple[object, ...]:
-    """Sorts envs so that the preferred one is the greatest."""
+    """A sort key by which the preferred env is the greatest."""
     return env.priority, parse_version(env.version), env.origin.requested_at if env.origin else 0
 
 
-def _is_first_class(compiler: Entry | Env) -> bool:
+def _is_preferred_compiler(compiler: Entry | Env) -> bool:
     if isinstance(compiler, Env):
         return bool(compiler.origin) and (bool(compiler.toolchain) or compiler.paths is None)
     return compiler.repo.read_only or not compiler.meta.keys().isdisjoint(("toolchain", "detect"))
 
 
-def _is_second_class(compiler: Entry | Env) -> bool:
-    """A C compiler that ck may not be able to drive is installed only by name."""
+def _is_fallback_compiler(compiler: Entry | Env) -> bool:
+    """Whether to try it last. A C compiler that ck may not drive installs only by name."""
     is_package = isinstance(compiler, Entry) and compiler.module.name == "package"
-    return not (_is_first_class(compiler) or (is_package and "lang-c" in compiler.tags))
+    return not (_is_preferred_compiler(compiler) or (is_package and "lang-c" in compiler.tags))
 
 
 def _priority(meta: dict[str, Any]) -> float:

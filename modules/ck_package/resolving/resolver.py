@@ -1,4 +1,4 @@
-"""From loose needs to a complete plan, before anything is fetched or built."""
+"""Resolving dependencies into a complete plan, before anything is fetched or built."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ Chain = tuple[str, ...]
 
 
 class Unsuitable(NotFound):
-    """This candidate will not do, though another may."""
+    """A candidate does not fit, though another may."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Scope:
-    """Things that end up linked together, and so share a target, a compiler and their libraries.
+    """The target, compiler and libraries shared by all that is linked together.
 
     A program's ``target`` gains a ``libc`` if its compiler has to bring one.
     """
@@ -40,10 +40,10 @@ class Scope:
 
 
 class Resolver:
-    """``pins`` holds the user's ``--deps.KEY=VALUE``.
+    """Chooses an env for each dependency. ``pins`` holds the user's ``--deps.KEY=VALUE``.
 
-    Under a need's name that is an env's UID, or tags to add. ``NAME.PARAM`` and ``NAME.env.X``
-    are options of the package that meets it.
+    Under a need's name that is an env's UID, or tags to add. ``NAME.PARAM`` and ``NAME.env.X`` are
+    options of the package that meets it.
     """
 
     def __init__(self, context: Context, pins: Mapping[str, str] | None = None) -> None:
@@ -55,10 +55,10 @@ class Resolver:
         self._candidates = Candidates(context, self.registry, self.host)
         self._envs: dict[str, Env] = {}
         self._builds: dict[str, Build] = {}
-        self._passed_over: dict[str, list[str]] = {}
+        self._rejected_compilers: dict[str, list[str]] = {}
 
     def plan(self, roots: Iterable[Env]) -> Plan:
-        """What it takes to have ``roots``, once every need has been resolved."""
+        """The plan that provides ``roots``. Refuses any pin that no dependency has used."""
         for name in self._pins:
             if any(f"{name}.".startswith(f"{known}.") for known in self._need_names):
                 continue
@@ -68,7 +68,7 @@ class Resolver:
         return self.partial_plan(roots)
 
     def partial_plan(self, roots: Iterable[Env]) -> Plan:
-        """What it takes to have ``roots``, while other needs may still be unresolved."""
+        """The plan that provides ``roots``, while other needs may still be unresolved."""
         envs = with_dependencies(roots, self.registry.envs | self._envs)
         return Plan(self.registry, envs, self._builds)
 
@@ -102,9 +102,7 @@ class Resolver:
 
     def install(self, recipe: Recipe, scope: Scope, chain: Chain = ()) -> Env:
         """Plan a package and all that it needs, and return the env that it is or will be."""
-        link = f"{recipe.entry}" + (
-            "" if scope.target == self.host else f" for {scope.target.name}"
-        )
+        link = f"{recipe.entry}" + f" for {scope.target.name}" * (scope.target != self.host)
         if link in chain:
             raise CkError(f"dependency cycle: {' -> '.join((*chain, link))}")
         check_platform(recipe.entry, recipe.meta, self.host, scope.target)
@@ -121,8 +119,7 @@ class Resolver:
     def _resolve(self, need: Need, scope: Scope, chain: Chain) -> Env:
         self._need_names.add(need.name)
         options = _under(need.name, self._pins)
-        need = replace(
-            need,
+        need = need._replace(
             variables={**need.variables, **_under("env", options)},
             params={**need.params, **{k: v for k, v in options.items() if k[:4] != "env."}},
         )
@@ -130,23 +127,28 @@ class Resolver:
         pinned = self.registry.usable(pin)
         if pin and not pinned:
             extra = TagQuery.parse(pin)
-            tags = TagQuery(
-                need.tags.required + extra.required, need.tags.excluded + extra.excluded
+            required, excluded = (
+                need.tags.required + extra.required,
+                need.tags.excluded + extra.excluded,
             )
-            need = replace(need, tags=tags)
+            need = need._replace(tags=TagQuery(required, excluded))
         for env in scope.chosen:
             if _satisfies(env, need):
                 return env
+        if pinned and not need.accepts(pinned.tags, pinned.version):
+            raise CkError(f"--deps.{need.name}={pinned.uid} is {pinned}, which does not fit {need}")
         notes: list[str] = []
         hints = []
         ranked = self._candidates.ranked(need, scope.target, notes)
-        for candidate in self._pinned(pinned, need) if pinned else ranked:
+        for candidate in [self._candidates.recipe_of(pinned, need)] if pinned else ranked:
             try:
                 return self._take(candidate, need, scope, chain)
             except Unsuitable as error:
                 notes.append(error.message)
                 hints.append(error.hint)
-        reasons = "".join("\n  - " + note.replace("\n", "\n    ") for note in _briefly(notes))
+        reasons = "".join(
+            "\n  - " + note.replace("\n", "\n    ") for note in _without_repeats(notes)
+        )
         message = f"{' -> '.join(chain)} needs {need}, which nothing provides:{reasons}"
         raise Unsuitable(message, hint=need.hint or next(filter(None, hints), ""))
 
@@ -159,9 +161,8 @@ class Resolver:
         recipe, languages = replace(own, variables=deps.variables), []
         for name in sorted(wanted.intersection(plugins.names("ck_toolchains"))):
             kind: type[Language] = plugins.find("ck_toolchains", name, "language")
-            if found := kind.fitted(
-                tagged.get(name), deps.toolchain, recipe, self._detected, cache
-            ):
+            compiler = tagged.get(name)
+            if found := kind.for_build(compiler, deps.toolchain, recipe, self._detected, cache):
                 languages.append(found)
         toolchain = deps.toolchain and replace(deps.toolchain, languages=tuple(languages))
         values = {name: value for each in languages for name, value in each.values.items()}
@@ -171,11 +172,6 @@ class Resolver:
         """The tools of this machine that have ``tags``, best first."""
         found = self._candidates.ranked(Need("", TagQuery.parse(tags)), self.host, [])
         return (candidate for candidate in found if isinstance(candidate, Env))
-
-    def _pinned(self, env: Env, need: Need) -> list[Candidate]:
-        if not need.accepts(env.tags, env.version):
-            raise CkError(f"--deps.{need.name}={env.uid} is {env}, which does not fit {need}")
-        return [self._candidates.revived(env, need)]
 
     def _take(self, candidate: Candidate, need: Need, scope: Scope, chain: Chain) -> Env:
         """Adopt a candidate, leaving ``scope`` as it was if that proves unsuitable."""
@@ -190,7 +186,7 @@ class Resolver:
             if not env.toolchain and not env.serves(scope.target.key):
                 raise Unsuitable(f"{env} is for {env.target}, not {scope.target.key}")
         if env.toolchain and need.is_compiler:
-            self._adopt_compiler(env, need, trial)
+            self._use_compiler(env, need, trial)
         for other in trial.chosen:
             if other.uid != env.uid and not set(other.libraries).isdisjoint(env.libraries):
                 raise Unsuitable(
@@ -201,19 +197,21 @@ class Resolver:
         scope.chosen = [*trial.chosen, env]
         return env
 
-    def _adopt_compiler(self, env: Env, need: Need, scope: Scope) -> None:
+    def _use_compiler(self, env: Env, need: Need, scope: Scope) -> None:
         toolchain = toolchain_for(self.context, env, self.host, scope.target)
         if objection := toolchain.objection():
             reason = f"{env} cannot build for {scope.target.name}: {objection}"
             if toolchain.made_for == scope.target.system:
-                self._passed_over.setdefault(scope.target.name, []).append(reason)
+                self._rejected_compilers.setdefault(scope.target.name, []).append(reason)
             raise Unsuitable(reason)
         if scope.toolchain:
             raise Unsuitable(
                 f"{env} would be linked with code from {scope.toolchain.compiler}; "
                 f"use it throughout with --deps.{need.name}={need.tags}"
             )
-        for reason in self._passed_over.get(scope.target.name, ()) if toolchain.limits() else ():
+        for reason in (
+            self._rejected_compilers.get(scope.target.name, ()) if toolchain.limits() else ()
+        ):
             self.context.store.warn(f"using {env}, because {reason}")
         scope.toolchain = toolchain.for_program(scope.static) if scope.is_program else toolchain
         scope.target = scope.toolchain.target
@@ -223,14 +221,12 @@ def check_platform(owner: object, meta: Mapping[str, Any], host: Target, target:
     for role, platform in (("host", host), ("target", target)):
         tags = meta.get(f"only_for_{role}_os_tags")
         if not platform.has_any_tag(tags):
-            allowed = TagQuery.parse(tags)
-            raise Unsuitable(
-                f"{owner} needs a {role} tagged {allowed}, which {platform.name} is not"
-            )
+            wanted = f"a {role} tagged {TagQuery.parse(tags)}"
+            raise Unsuitable(f"{owner} needs {wanted}, which {platform.name} is not")
 
 
-def _briefly(notes: Iterable[str]) -> Iterator[str]:
-    """Several versions of a package often fail alike. The details are given only for the first."""
+def _without_repeats(notes: Iterable[str]) -> Iterator[str]:
+    """The notes, with details that several versions of a package share given once."""
     seen = set()
     for note in dict.fromkeys(notes):
         heading, _, details = note.partition("\n")

@@ -1,23 +1,20 @@
-"""Downloads that are checked by SHA-256, kept under that name, and resumed when cut short."""
+"""Downloading over HTTP, with retries, resuming and a check of the result."""
 
 from __future__ import annotations
 
 import math
 import os
-import re
 import shutil
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from ck import CkError, Reporter, locked, without_credentials
-from ck_package.recipes.hashing import file_digest
+import requests
+import urllib3
+from requests.adapters import HTTPAdapter
 
-if TYPE_CHECKING:
-    import requests
-    import urllib3
+from ck import CkError, Reporter
 
 _TIMEOUT_S = 30
 _RETRIES = 5
@@ -28,60 +25,8 @@ _CHUNK_BYTES = 2**16
 _PARTIAL_CONTENT, _RANGE_NOT_SATISFIABLE = 206, 416
 
 
-@dataclass(frozen=True)
-class Mirror:
-    url: str
-    sha256: str
-    token_variable: str = ""
-    """The environment variable whose value is sent as a bearer token."""
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
-            raise CkError(f"{self}: sha256 must be 64 hexadecimal digits, got {self.sha256!r}")
-
-    def __str__(self) -> str:
-        return without_credentials(self.url)
-
-    def fault(self, file: Path) -> str:
-        if (actual := file_digest(file)) == self.sha256:
-            return ""
-        return f"expected SHA-256 {self.sha256}, got {actual} ({_size(file):,} bytes)"
-
-
 class _CutShort(CkError):
     """The connection ended before the file did."""
-
-
-def download(
-    reporter: Reporter, mirrors: Sequence[Mirror], folders: list[Path], label: str
-) -> Path:
-    """The file from the first of ``folders`` that has it, else from the first mirror that works."""
-    for mirror in mirrors:
-        for file in (folder / mirror.sha256 for folder in folders):
-            if _has_digest(file, mirror.sha256):
-                return file
-    faults = []
-    for mirror in mirrors:
-        file = folders[0] / mirror.sha256
-        try:
-            with locked(file.with_suffix(".lock")):
-                if not _has_digest(file, mirror.sha256):
-                    fetch_checked(
-                        reporter,
-                        mirror.url,
-                        file,
-                        label,
-                        mirror.fault,
-                        token_variable=mirror.token_variable,
-                    )
-            return file
-        except CkError as error:
-            faults.append(f"{mirror}: {error.message}")
-    raise CkError("\n    ".join(faults))
-
-
-def _has_digest(file: Path, sha256: str) -> bool:
-    return file.is_file() and file_digest(file) == sha256
 
 
 def fetch_checked(
@@ -93,12 +38,12 @@ def fetch_checked(
     max_bytes: float = math.inf,
     token_variable: str = "",
 ) -> None:
-    """Make ``file`` only if ``fault`` finds nothing to say of what arrived."""
+    """Download ``url`` to ``file``. ``fault`` returns what is wrong with it, if anything."""
     part = file.with_name(f"{file.name}.part")
     reporter.note(f"Downloading {label}")
     while True:
         resumed = _size(part) > 0
-        _fetch(reporter, url, part, label, max_bytes, token_variable)
+        _Transfer(reporter, url, part, label, max_bytes, token_variable).run()
         if not (text := fault(part)):
             os.replace(part, file)
             return
@@ -107,55 +52,89 @@ def fetch_checked(
             raise CkError(text)
 
 
-def _fetch(
-    reporter: Reporter, url: str, part: Path, label: str, max_bytes: float, token_variable: str
-) -> None:
-    address = urlsplit(url)
-    if address.scheme == "file":
-        if not os.path.isfile(unquote(address.path)):
-            raise CkError("no such file")
-        shutil.copyfile(unquote(address.path), part)
-        return None
-    if _token(token_variable):
-        reporter.note(f"Sending ${token_variable} to {address.hostname}")
-    with _session(reporter) as session:
-        while True:
-            before = _size(part)
+class _Transfer(NamedTuple):
+    """Appends to ``part`` what it still lacks of the file at ``url``."""
+
+    reporter: Reporter
+    url: str
+    part: Path
+    label: str
+    max_bytes: float
+    token_variable: str
+
+    def run(self) -> None:
+        address = urlsplit(self.url)
+        if address.scheme == "file":
+            if not os.path.isfile(unquote(address.path)):
+                raise CkError("no such file")
+            shutil.copyfile(unquote(address.path), self.part)
+            return None
+        token = os.environ.get(self.token_variable, "").strip()
+        if not (token.isascii() and token.isprintable()):  # http.client's error would quote it
+            raise CkError(f"${self.token_variable} is not a token: it must be one line of ASCII")
+        if token:
+            self.reporter.note(f"Sending ${self.token_variable} to {address.hostname}")
+        with _Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=_retry_policy(self.reporter)))
+            while True:
+                before = _size(self.part)
+                try:
+                    with self._request(session, before, token) as response:
+                        return self._save(response)
+                except _CutShort:
+                    if _size(self.part) <= before:
+                        raise
+
+    def _request(self, session: requests.Session, start: int, token: str) -> requests.Response:
+        """Ask for the file from byte ``start`` on. A refusal is raised."""
+
+        def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers["Authorization"] = f"Bearer {token}"
+            return request
+
+        session.auth = authorize if token else None  # as a plain header it would yield to ~/.netrc
+        headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={start}-"} if start else {})}
+        try:
+            response = session.get(self.url, headers=headers, stream=True, timeout=_TIMEOUT_S)
+        except requests.RequestException as error:
+            raise CkError(str(first_cause(error))) from error
+        if response.ok or (start and response.status_code == _RANGE_NOT_SATISFIABLE):
+            return response
+        response.close()
+        message = f"HTTP {response.status_code} {response.reason}"
+        if (name := self.token_variable) and response.status_code in _REFUSALS:
+            message += f", with the token in ${name}" if token else f"; ${name} is not set"
+        raise CkError(message)
+
+    def _save(self, response: requests.Response) -> None:
+        if response.status_code == _RANGE_NOT_SATISFIABLE:
+            return
+        done = _size(self.part) if response.status_code == _PARTIAL_CONTENT else 0
+        length = response.headers.get("Content-Length", "")
+        total = done + int(length) if length.isdecimal() else None
+        showing = self.reporter.progress(f"Downloading {self.label}")
+        with showing as progress, self.part.open("ab" if done else "wb") as file:
             try:
-                with _request(session, url, before, token_variable) as response:
-                    return _save(reporter, response, part, label, max_bytes)
-            except _CutShort:
-                if _size(part) <= before:
-                    raise
+                # The raw stream, since a server may label a .tar.gz as gzip-encoded.
+                for chunk in response.raw.stream(_CHUNK_BYTES, decode_content=False):
+                    done += file.write(chunk)
+                    progress.update(done, total, f"{done / 1e6:.1f} MB")
+                    if done > self.max_bytes:
+                        return
+            except urllib3.exceptions.HTTPError as error:
+                raise _CutShort(f"cut short after {done:,} bytes; a retry resumes there") from error
 
 
-def _token(variable: str) -> str:
-    token = os.environ.get(variable, "").strip()
-    if not (token.isascii() and token.isprintable()):  # http.client's complaint would quote it
-        raise CkError(f"${variable} is not a token: it must be one line of ASCII")
-    return token
-
-
-def _session(reporter: Reporter) -> requests.Session:
-    import requests
-    from requests.adapters import HTTPAdapter
-
-    class Session(requests.Session):
-        def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
-            # requests would replace a token with ~/.netrc's login even on the same host.
-            is_elsewhere = self.should_strip_auth(response.url, prepared_request.url)  # type: ignore[no-untyped-call]
-            if is_elsewhere or "Authorization" not in prepared_request.headers:
-                super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
-
-    session = Session()
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(max_retries=_retry_policy(reporter)))
-    return session
+class _Session(requests.Session):
+    def rebuild_auth(self, prepared_request: Any, response: Any) -> None:
+        # requests would replace a token with ~/.netrc's login even on the same host.
+        is_elsewhere = self.should_strip_auth(response.url, prepared_request.url)  # type: ignore[no-untyped-call]
+        if is_elsewhere or "Authorization" not in prepared_request.headers:
+            super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
 
 
 def _retry_policy(reporter: Reporter) -> urllib3.Retry:
-    import urllib3
-
     class Retry(urllib3.Retry):
         def get_retry_after(self, response: Any) -> float | None:
             status = f"HTTP {response.status} {response.reason}"
@@ -177,57 +156,6 @@ def _retry_policy(reporter: Reporter) -> urllib3.Retry:
         status_forcelist=_TRANSIENT_STATUSES,
         raise_on_status=False,
     )
-
-
-def _request(
-    session: requests.Session, url: str, start: int, token_variable: str
-) -> requests.Response:
-    """The server's answer with the file from byte ``start`` on. A refusal is raised."""
-    import requests
-
-    def authorize(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {token}"
-        return request
-
-    token = _token(token_variable)
-    auth = authorize if token else None  # as a plain header it would yield to ~/.netrc
-    headers = {"Accept-Encoding": "identity", **({"Range": f"bytes={start}-"} if start else {})}
-    try:
-        response = session.get(url, headers=headers, auth=auth, stream=True, timeout=_TIMEOUT_S)
-    except requests.RequestException as error:
-        raise CkError(str(first_cause(error))) from error
-    if response.ok or (start and response.status_code == _RANGE_NOT_SATISFIABLE):
-        return response
-    response.close()
-    message = f"HTTP {response.status_code} {response.reason}"
-    if token_variable and response.status_code in _REFUSALS:
-        message += (
-            f", with the token in ${token_variable}" if token else f"; ${token_variable} is not set"
-        )
-    raise CkError(message)
-
-
-def _save(
-    reporter: Reporter, response: requests.Response, part: Path, label: str, max_bytes: float
-) -> None:
-    import urllib3
-
-    if response.status_code == _RANGE_NOT_SATISFIABLE:
-        return
-    with reporter.progress(f"Downloading {label}") as progress:
-        done = _size(part) if response.status_code == _PARTIAL_CONTENT else 0
-        length = response.headers.get("Content-Length", "")
-        total = done + int(length) if length.isdecimal() else None
-        with part.open("ab" if done else "wb") as file:
-            try:
-                # The raw stream, since a server may label a .tar.gz as gzip-encoded.
-                for chunk in response.raw.stream(_CHUNK_BYTES, decode_content=False):
-                    done += file.write(chunk)
-                    progress.update(done, total, f"{done / 1e6:.1f} MB")
-                    if done > max_bytes:
-                        return
-            except urllib3.exceptions.HTTPError as error:
-                raise _CutShort(f"cut short after {done:,} bytes; a retry resumes there") from error
 
 
 def _size(file: Path) -> int:

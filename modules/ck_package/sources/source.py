@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from ck import (
     CkError,
     Context,
+    Reporter,
     as_flag,
     is_archive,
     locked,
@@ -23,7 +24,6 @@ from ck import (
 )
 from ck_package.recipes.hashing import digest, file_digest
 from ck_package.recipes.recipe import Recipe
-from ck_package.sources.download import Mirror, download
 from ck_platform import capture
 
 CARRIED_DOWNLOADS = ".downloads"
@@ -34,21 +34,52 @@ _ASK_S = 20
 
 
 @dataclass(frozen=True)
-class Source(ABC):
+class Mirror:
+    url: str
+    sha256: str
+    token_variable: str = ""
+    """The environment variable whose value is sent as a bearer token."""
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
+            raise CkError(f"{self}: sha256 must be 64 hexadecimal digits, got {self.sha256!r}")
+
+    def __str__(self) -> str:
+        return without_credentials(self.url)
+
+    def fault(self, file: Path) -> str:
+        if (actual := file_digest(file)) == self.sha256:
+            return ""
+        return f"expected SHA-256 {self.sha256}, got {actual} ({file.stat().st_size:,} bytes)"
+
+
+def download(reporter: Reporter, mirrors: list[Mirror], folders: list[Path], label: str) -> Path:
+    """The file from the first of ``folders`` that has it, else from the first mirror that works."""
+    for mirror in mirrors:
+        for file in (folder / mirror.sha256 for folder in folders):
+            if file.is_file() and not mirror.fault(file):
+                return file
+    from ck_package.sources.download import fetch_checked
+
+    faults = []
+    for mirror in mirrors:
+        file, token = folders[0] / mirror.sha256, mirror.token_variable
+        try:
+            with locked(file.with_suffix(".lock")):
+                if not file.is_file() or mirror.fault(file):
+                    fetch_checked(
+                        reporter, mirror.url, file, label, mirror.fault, token_variable=token
+                    )
+            return file
+        except CkError as error:
+            faults.append(f"{mirror}: {error.message}")
+    raise CkError("\n    ".join(faults))
+
+
+class UrlSource(NamedTuple):
+    """A file to download. ``into`` is the subfolder of a build's sources that it goes to."""
+
     into: str
-    """The subfolder of the build's sources that it goes to."""
-
-    @abstractmethod
-    def fetch(self, context: Context) -> Path:
-        """The source as one file in the download cache."""
-
-    @abstractmethod
-    def place(self, context: Context, sources: Path) -> None:
-        """Fetch it and lay it out for a build."""
-
-
-@dataclass(frozen=True)
-class UrlSource(Source):
     mirrors: list[Mirror]
     file_name: str
     unpacks: bool
@@ -69,8 +100,8 @@ class UrlSource(Source):
             shutil.copyfile(file, sources / self.into / self.file_name)
 
 
-@dataclass(frozen=True)
-class GitSource(Source):
+class GitSource(NamedTuple):
+    into: str
     url: str
     revision: str
 
@@ -79,7 +110,7 @@ class GitSource(Source):
 
     def fetch(self, context: Context) -> Path:
         cache, *carried = self._archives(context)
-        commit = self.moving_commit(context)
+        commit = self.resolved_commit(context)
         cache = cache.parent / commit / cache.name  # a bundle keeps only the last part
         with locked(cache.with_suffix(".lock")):
             for file in (*carried, cache) if commit or self._is_fixed else carried:
@@ -92,7 +123,7 @@ class GitSource(Source):
     def place(self, context: Context, sources: Path) -> None:
         _unpack_over(self.fetch(context), sources, self.into)
 
-    def moving_commit(self, context: Context) -> str:
+    def resolved_commit(self, context: Context) -> str:
         """The commit that a branch or tag means now, or nothing if the revision names one."""
         return "" if self._is_fixed else context.once(self, lambda: self._resolve(context))
 
@@ -105,26 +136,24 @@ class GitSource(Source):
         for archive in filter(Path.is_file, carried):  # a bundle's copy needs no network
             return file_digest(archive)
         last = cache.with_suffix(".commit")
-        try:
-            commit = self._ask_remote()
-        except _Unreachable as error:
-            commit = last.read_text() if last.exists() else ""
-            used = f"; using {commit[:12]}, as last time" if commit else ""
-            context.store.warn(f"cannot tell which commit {self} is now{used}: {error.message}")
-            return commit
-        write_atomically(last, commit.encode())
-        return commit
-
-    def _ask_remote(self) -> str:
         name, steps = re.findall(r"^(?:origin/)?([^~^]*)(.*)", self.revision)[0]
         try:
             listing = _git("ls-remote", "--", self.url, name, f"{name}^{{}}", timeout_s=_ASK_S)
         except CkError as error:
-            raise _Unreachable(" ".join(error.message.split("\n")[:2][-1].split())) from error
+            commit = last.read_text() if last.exists() else ""
+            used = f"; using {commit[:12]}, as last time" if commit else ""
+            cause = " ".join(error.message.split("\n")[:2][-1].split())
+            context.store.warn(f"cannot tell which commit {self} is now{used}: {cause}")
+            return commit
+        commit = found + steps if (found := self._find_ref(name, listing)) else ""
+        write_atomically(last, commit.encode())
+        return commit
+
+    def _find_ref(self, name: str, listing: str) -> str:
         refs = {ref: commit for commit, ref in re.findall(r"(?m)^(\w+)\t(\S+)$", listing)}
         for ref in (name, f"refs/{name}", f"refs/tags/{name}", f"refs/heads/{name}"):
             if commit := refs.get(f"{ref}^{{}}") or refs.get(ref):
-                return f"{commit}{steps}"
+                return str(commit)
         if not re.fullmatch(r"(?:.+-g)?[0-9a-fA-F]{4,}", name):  # else a commit, abbreviated
             raise CkError(f"{without_credentials(self.url)} has no branch or tag {name}")
         return ""
@@ -147,20 +176,16 @@ class GitSource(Source):
             remove_tree(clone)
 
 
-class _Unreachable(CkError):
-    """A git remote did not answer."""
-
-
-def moving_commits(context: Context, recipe: Recipe) -> list[str]:
+def resolved_commits(context: Context, recipe: Recipe) -> list[str]:
     """What each branch or tag among a recipe's sources means now."""
     sources = [source for source in read_sources(recipe) if isinstance(source, GitSource)]
-    return [commit for source in sources if (commit := source.moving_commit(context))]
+    return [commit for source in sources if (commit := source.resolved_commit(context))]
 
 
-def read_sources(recipe: Recipe) -> list[Source]:
+def read_sources(recipe: Recipe) -> list[UrlSource | GitSource]:
     declared = recipe.meta.get("source", [])
     fill = recipe.placeholders.fill
-    sources: list[Source] = []
+    sources: list[UrlSource | GitSource] = []
     for item in declared if isinstance(declared, list) else [declared]:
         into = _relative(recipe, fill(item.get("into")))
         if "git" in item:
@@ -169,19 +194,14 @@ def read_sources(recipe: Recipe) -> list[Source]:
                 raise CkError(f"{recipe.entry}: {revision!r} is not a git revision")
             sources.append(GitSource(into, fill(item["git"]), revision))
             continue
-        mirrors = [
-            Mirror(
-                fill(place["url"]),
-                fill(place.get("sha256", item["sha256"])).lower(),
-                place.get("token_variable", ""),  # a mirror never gets the first host's token
-            )
-            for place in (item, *item.get("mirrors", ()))
-        ]
+        mirrors = []
+        for place in (item, *item.get("mirrors", ())):  # a mirror never inherits the token
+            sha256 = fill(place.get("sha256", item["sha256"])).lower()
+            mirrors.append(Mirror(fill(place["url"]), sha256, place.get("token_variable", "")))
         url_name = PurePosixPath(unquote(urlsplit(mirrors[0].url).path)).name
         name = _relative(recipe, fill(item.get("file")) or url_name or "download")
-        sources.append(
-            UrlSource(into, mirrors, name, as_flag(item.get("unpack", is_archive(name))))
-        )
+        unpacks = as_flag(item.get("unpack", is_archive(name)))
+        sources.append(UrlSource(into, mirrors, name, unpacks))
     return sources
 
 
@@ -215,7 +235,7 @@ def _merge(source: Path, target: Path) -> None:
 
 def _git(*arguments: str, timeout_s: float = _GIT_TIMEOUT_S) -> str:
     variables = {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
-    outcome, output = capture(["git", *arguments], timeout_s=timeout_s, variables=variables)
-    if outcome.status:
-        raise outcome.failure("git", output.encode())
+    result, output = capture(["git", *arguments], timeout_s=timeout_s, variables=variables)
+    if result.status:
+        raise result.failure("git", output.encode())
     return output

@@ -1,4 +1,4 @@
-"""What every compiler for Android must agree on."""
+"""The flags that every compiler for Android uses."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ LINK_FLAGS = (PAGE_FLAG, "-Wl,--hash-style=both", "-Wl,-z,defs")
 
 
 def clang_flags(target: Target, api: int) -> list[str]:
-    """One list serves compiling and linking, since build systems know only one ``$CC``."""
+    """Flags for both compiling and linking, since build systems know only one ``$CC``."""
     is_arm = target.architecture == "armv7a"
     return [
         f"--target={target.architecture}-linux-android{'eabi' if is_arm else ''}{api}",

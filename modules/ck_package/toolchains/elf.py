@@ -35,7 +35,7 @@ _SHOWN_SYMBOLS = 8
 
 @dataclass(frozen=True)
 class Elf:
-    """``hard_float`` is ``None`` where it has no meaning, or an object does not say."""
+    """The facts of one ELF file. ``hard_float`` is ``None`` where unknown or meaningless."""
 
     architecture: str
     hard_float: bool | None
@@ -50,7 +50,7 @@ class Elf:
 
 
 def read_elves(path: Path) -> list[Elf]:
-    """One for an ELF file, one for each such member of an archive, and none for anything else."""
+    """The facts of an ELF file or of each ELF member of an archive; none for other files."""
     with path.open("rb") as file:
         magic = file.read(len(_ARCHIVE))
         try:
@@ -97,7 +97,7 @@ def _marks_text_relocations(tag: Any) -> bool:
 
 
 def _hard_float(file: Any) -> bool | None:
-    """A linked file says so in its header, and an object in its attributes."""
+    """Whether it has the hard-float ABI, by a linked file's header or an object's attributes."""
     if file["e_type"] != "ET_REL":
         return bool(file["e_flags"] & _EF_ARM_ABI_FLOAT_HARD)
     attributes = {
@@ -115,7 +115,10 @@ def _hard_float(file: Any) -> bool | None:
 def check_binaries(
     files: Iterable[Path], target: Target, shipped: Iterable[Path], stubs: Path | None
 ) -> None:
-    """``shipped`` go to the device with ``files``; ``stubs`` stand for the device's libraries."""
+    """Raise if ``files`` would not load, with the libraries in ``shipped`` and ``stubs``.
+
+    ``shipped`` go to the device too, and ``stubs`` stand for the device's own.
+    """
     system = [path for path in stubs.glob("*.so") if path.name != _NOT_ON_DEVICES] if stubs else []
     libraries = {path.name: path for path in (*shipped, *system)}
     faults = [

@@ -16,7 +16,7 @@ _SYSROOT_TRIPLES = {"armv7a": "arm-linux-androideabi"}
 
 
 class Ndk(Toolchain):
-    """Its env's main file is ``source.properties``, at the top of the NDK."""
+    """The NDK's clang. Its env's main file is ``source.properties``, at the top of the NDK."""
 
     name = "ndk"
     made_for = "android"
@@ -46,11 +46,11 @@ class Ndk(Toolchain):
         return [self._clang, *clang_flags(self.target, self._api)]
 
     def cxx(self) -> list[str]:
-        """A device has no ``libc++_shared.so``, so the C++ runtime is linked in."""
+        """The C++ driver, with a static runtime since a device has no ``libc++_shared.so``."""
         return [*self.cc(), "--driver-mode=g++", "-static-libstdc++"]
 
     def binutil(self, name: str) -> list[str]:
-        """r23 dropped the GNU tools, and r19 has no ``llvm-ranlib`` yet."""
+        """Use ``llvm-ar`` for both: r23 dropped the GNU tools, and r19 has no ``llvm-ranlib``."""
         return [str(self._llvm / "bin" / "llvm-ar"), *(["s"] if name == "ranlib" else [])]
 
     def program_flags(self, static: bool) -> list[str]:
@@ -76,13 +76,13 @@ class Ndk(Toolchain):
 
     @property
     def _llvm(self) -> Path:
-        """The folder says x86_64 on an ARM Mac too."""
+        """The LLVM folder, whose name says x86_64 on an ARM Mac too."""
         system = "darwin" if self.host.system == "macos" else self.host.system
         return self._root / "toolchains" / "llvm" / "prebuilt" / f"{system}-x86_64"
 
     @property
     def _api(self) -> int:
-        """A level that added nothing for native code, such as 25, stands for an earlier one."""
+        """The API level to link for. One with no native news, such as 25, means an earlier one."""
         alias = self._platforms.get("aliases", {}).get(str(self.target.api), self.target.api)
         return min(int(alias), self.target.api)
 

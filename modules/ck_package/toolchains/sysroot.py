@@ -9,10 +9,11 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
+from ck import write_atomically
 from ck_package.recipes.hashing import payload_digest
 from ck_package.steps import Step
 from ck_package.toolchains.android import clang_flags
@@ -29,8 +30,7 @@ def files_digest() -> str:
     return payload_digest(_FILES)
 
 
-@dataclass(frozen=True)
-class Sysroot:
+class Sysroot(NamedTuple):
     zig: Path
     target: Target
     folder: Path
@@ -46,13 +46,11 @@ class Sysroot:
         units = {source: folder / f"{source.stem}.o" for source in sorted(_RUNTIME.glob("*.c"))}
         members = [str(unit) for unit in units.values() if not unit.name.startswith("crt")]
         compiles = [
-            *([*own, "-fvisibility=hidden", "-c", str(s), "-o", str(o)] for s, o in units.items()),
-            *(
-                [*own, "-xc", "-c", os.devnull, "-o", str(folder / name)]
-                for name in ("crtend_so.o", "crtend_android.o")
-            ),
-            *(self._preprocess(name, headers) for name, headers in _headers_by_library().items()),
+            [*own, "-fvisibility=hidden", "-c", str(s), "-o", str(o)] for s, o in units.items()
         ]
+        for name in ("crtend_so.o", "crtend_android.o"):
+            compiles.append([*own, "-xc", "-c", os.devnull, "-o", str(folder / name)])
+        compiles += [self._preprocess(*item) for item in _headers_by_library().items()]
         links = [
             *map(self._link_stub, _headers_by_library()),
             [str(self.zig), "ar", "rcs", str(folder / "libck-runtime.a"), *members],
@@ -65,7 +63,7 @@ class Sysroot:
         ]
 
     def _clang(self) -> list[str]:
-        """``zig cc`` refuses to link for Android, but the clang and lld inside it do not."""
+        """The clang inside zig, since ``zig cc`` refuses to link for Android."""
         folders = (self.zig.parent / "lib" / "include", HEADERS)
         return [
             *(str(self.zig), "clang", *clang_flags(self.target, self.target.api)),
@@ -85,12 +83,8 @@ class Sysroot:
         return [*self._clang(), *flags, f"{stem}.c", "-o", f"{stem}.so"]
 
     def _write_linker(self) -> None:
-        self.folder.mkdir(parents=True)
-        script = self.folder / "ld.lld"
-        script.write_bytes(
-            os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(self.zig))} ld.lld "$@"\n')
-        )
-        script.chmod(0o755)
+        text = f'#!/bin/sh\nexec {shlex.quote(str(self.zig))} ld.lld "$@"\n'
+        write_atomically(self.folder / "ld.lld", os.fsencode(text), executable=True)
 
 
 def _headers_by_library() -> dict[str, list[Path]]:

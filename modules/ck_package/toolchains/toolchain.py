@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 import shlex
-import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
@@ -15,7 +14,6 @@ from ck import CkError, Context
 from ck_package.envs.env import Env
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.steps import Step
-from ck_package.toolchains.variables import flag_variables, tool_variables
 from ck_platform import Target
 
 _CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
@@ -25,6 +23,45 @@ _DRIVER_VARIABLES = (
     *("GCC_EXEC_PREFIX", "COMPILER_PATH", "LD_RUN_PATH", "CCC_OVERRIDE_OPTIONS"),
     *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"),
 )
+_FLAGS = {
+    "FLAGS_OUTPUT": "-o ",
+    "FLAGS_CREATE_OBJ": "-c",
+    "FLAGS_CREATE_ASM": "-S",
+    "FLAG_PREFIX_INCLUDE": "-I",
+    "FLAG_PREFIX_LIB_DIR": "-L",
+    "FLAG_PREFIX_VAR": "-D",
+    "OPT_SPEED": "-O3",
+    "OPT_SPEED_SAFE": "-O2",
+    "OPT_ALL_WARNINGS": "-Wall",
+    "OPT_SIZE": "-Os",
+    "FLAGS_DLL": "-shared -fPIC",
+    "FLAGS_STATIC_LIB": "-fPIC",
+    "FLAGS_STATIC_BIN": "-static -fPIC",
+    "OBJ_EXT": ".o",
+    "LIB_EXT": ".a",
+    "DLL_EXT": ".so",
+    "EXE_EXT": ".out",
+    "ASM_EXT": ".s",
+    "EXTRA_LIB_M": "-lm",
+    "EXTRA_LIB_DL": "-ldl",
+    "EXTRA_LIB_RT": "-lrt",
+    "EXTRA_LIB_Z": "-lz",
+    "MAKE": "make",
+    "OBJDUMP": "objdump -d",
+    "COMPILER_FLAG_CPP0X": "-std=c++0x",
+    "COMPILER_FLAG_CPP11": "-std=c++11",
+    "COMPILER_FLAG_CPP14": "-std=c++14",
+    "COMPILER_FLAG_CPP17": "-std=c++17",
+    "COMPILER_FLAG_CPP1Z": "-std=c++1z",
+    "COMPILER_FLAG_GPROF": "-pg",
+    "COMPILER_FLAG_STD90": "-std=c90",
+    "COMPILER_FLAG_STD99": "-std=c99",
+    "COMPILER_FLAG_STD_GNU89": "-std=gnu89",
+    "COMPILER_FLAG_OPENMP": "-fopenmp",
+    "COMPILER_FLAG_PTHREAD_LIB": "-lpthread",
+    "COMPILER_ENABLE_EXCEPTIONS": "-fexceptions",
+    "COMPILER_FLAGS_OBLIGATORY": "",
+}
 
 
 class Language(ABC):
@@ -39,7 +76,7 @@ class Language(ABC):
 
     @classmethod
     @abstractmethod
-    def fitted(
+    def for_build(
         cls,
         compiler: Env | None,
         toolchain: Toolchain | None,
@@ -52,7 +89,7 @@ class Language(ABC):
     @property
     @abstractmethod
     def identity(self) -> list[str]:
-        """Whatever can change the code that it makes."""
+        """Everything that can change the code that it makes, for a build's UID."""
 
     @property
     def values(self) -> dict[str, object]:
@@ -98,7 +135,7 @@ class Toolchain:
         return self
 
     def limits(self) -> str:
-        """What the user should know that it cannot do for this target."""
+        """A note for the user on what it cannot do for this target, or an empty string."""
         return ""
 
     @property
@@ -130,9 +167,13 @@ class Toolchain:
         raise NotImplementedError
 
     def binutil(self, name: str) -> list[str]:
-        """``ar`` or ``ranlib``."""
+        """The command for ``ar`` or ``ranlib``."""
         beside = Path(self.compiler.full_path).with_name(name)
-        return [str(beside) if beside.exists() else shutil.which(name) or name]
+        if beside.exists():
+            return [str(beside)]
+        import shutil
+
+        return [shutil.which(name) or name]
 
     def compile(self, source: Path, output: Path, flags: Sequence[str]) -> list[str]:
         for language in self._languages_of([source]):
@@ -151,11 +192,9 @@ class Toolchain:
         return self.link_program(objects, output, ["-shared", *soname, *flags])
 
     def link_program(self, objects: dict[Path, Path], output: Path, flags: list[str]) -> list[str]:
-        flags = [
-            *flags,
-            *(f for language in self._languages_of(objects) for f in language.link_flags()),
-        ]
-        return [*self._driver(objects), *map(str, objects.values()), "-o", str(output), *flags]
+        runtimes = [flag for each in self._languages_of(objects) for flag in each.link_flags()]
+        command = [*self._driver(objects), *map(str, objects.values()), "-o", str(output)]
+        return [*command, *flags, *runtimes]
 
     def include_flags(self, deps: Iterable[Env]) -> list[str]:
         return [f"-I{env.include_folder}" for env in deps]
@@ -187,7 +226,7 @@ class Toolchain:
         """``CK_CC`` and its kin, in which scripts and metas spell their commands."""
         tools = {name: shlex.join(argv) for name, argv in self.tools().items()}
         version = {"CK_COMPILER_VERSION": self.compiler.version}
-        return flag_variables(self.name, self.target) | tool_variables(tools) | version
+        return _flag_variables(self.name, self.target) | tool_variables(tools) | version
 
     def _as_invoked(self, driver: str, is_cxx: bool = False) -> list[str]:
         """A driver between the launcher and the flags that ``CC="ccache gcc -m64"`` gives it."""
@@ -206,7 +245,7 @@ class Gcc(Toolchain):
     name = "gcc"
 
     def cxx(self) -> list[str]:
-        """``g++-12`` beside ``gcc-12``, and ``c++`` beside ``cc``."""
+        """The C++ driver: ``g++-12`` beside ``gcc-12``, and ``c++`` beside ``cc``."""
         path = Path(self.compiler.full_path)
         name = path.name.replace("gcc", "g++") if "gcc" in path.name else "c++"
         return self._as_invoked(str(path.with_name(name)), is_cxx=True)
@@ -229,3 +268,28 @@ def with_compiler_variables(context: Context, env: Env, host: Target) -> Env:
     if not env.toolchain or (toolchain := toolchain_for(context, env, host, host)).objection():
         return env
     return replace(env, variables=toolchain.variables() | env.variables)
+
+
+def _flag_variables(toolchain: str, target: Target) -> dict[str, str]:
+    flags = _FLAGS | {
+        "COMPILER_TOOLCHAIN_NAME": "gcc" if toolchain == "gcc" else "clang",
+        "LB_OUTPUT": "-o " if toolchain == "gcc" else "",  # only GNU ar takes it
+        "EXTRA_LIB_ATOMIC": "" if toolchain == "zig" else "-latomic",
+        "LINKER_FLAG_OPENMP": "-lgomp -lrt" if toolchain == "gcc" else "-fopenmp",
+    }
+    if target.system == "android":
+        flags |= {
+            # Bionic has these in libc, and no libraries of their names.
+            "EXTRA_LIB_RT": "",
+            "COMPILER_FLAG_PTHREAD_LIB": "",
+            "ANDROID_ABI": target.abi,
+            "ANDROID_API_LEVEL": str(target.api),
+            "ANDROID_NDK_PLATFORM": f"android-{target.api}",
+        }
+    return {f"CK_{name}": value for name, value in flags.items()}
+
+
+def tool_variables(commands: Mapping[str, str]) -> dict[str, str]:
+    """The ``CK_*`` variables for the shell commands ``CC``, ``CXX``, ``AR`` and ``RANLIB``."""
+    named = {f"CK_{name}": command for name, command in commands.items()}
+    return named | {"CK_LB": f"{commands['AR']} rcs"}

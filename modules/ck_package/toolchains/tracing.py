@@ -46,8 +46,11 @@ _PROBE_TIMEOUT_S = 120
 
 @dataclass
 class Inputs:
-    """``own`` are the user's files. ``watched`` adds the system's, and the places where a new
-    file would be found ahead of one of them."""
+    """The files that a build depends on.
+
+    ``own`` are the user's. ``watched`` adds the system's, and the places where a new file would be
+    found ahead of one of them.
+    """
 
     own: set[Path] = field(default_factory=set)
     watched: set[Path] = field(default_factory=set)
@@ -75,7 +78,7 @@ class Tracer:
 
     def compiled(self, flags: Sequence[str], source: Path, output: Path) -> Inputs:
         """The inputs of one source of a ``compile_step``."""
-        reported = _read_depfile(_depfile_of(output))
+        reported = prerequisites(_text(_depfile_of(output)))
         found = self._with_headers(flags, [source, *reported], source.suffix)
         # No compiler reports the files that assembly code includes.
         if not reported or any(b".incbin" in file.read_bytes() for file in found.own):
@@ -92,7 +95,7 @@ class Tracer:
         files = [
             w for s in sources for w in ("-x", "c" if s.suffix in _C_SUFFIXES else "c++", str(s))
         ]
-        rules = self._ask([*self.toolchain.cc(), *flags, "-MM", "-MG", *files])
+        rules = self._output_of([*self.toolchain.cc(), *flags, "-MM", "-MG", *files])
         return self._existing([*sources, *prerequisites(rules)])
 
     def _with_headers(self, flags: Sequence[str], headers: Iterable[Path], suffix: str) -> Inputs:
@@ -109,8 +112,8 @@ class Tracer:
         # A folder's fingerprint stands for all the headers in it that have a usual name.
         places = {os.path.dirname(n) if n.endswith(LISTED_SUFFIXES) else n for n in names}
         searched = {*given, *system, *(file.parent for file in own)}
-        rivals = {rival for folder in searched for rival in _reachable(folder, places)}
-        return self._inputs(own | named, files | searched | rivals)
+        shadowing = {path for folder in searched for path in _reachable(folder, places)}
+        return self._inputs(own | named, files | searched | shadowing)
 
     def _with_libraries(self, flags: Sequence[str], reported: Iterable[Path]) -> Inputs:
         """The inputs of linking with ``flags``, given the files that the linker reported."""
@@ -123,10 +126,10 @@ class Tracer:
         ]
         given = self._folders(words, ["-L"], ["LIBRARY_PATH"])
         own = {folder / name for folder in given for name in set(names)}
-        rivals = {file.with_name(name) for file in files if file.name in names for name in names}
+        shadowing = {file.with_name(name) for file in files if file.name in names for name in names}
         for archive in filter(_is_thin_archive, own | named):
-            named.update(map(Path, self._ask(["ar", "t", str(archive)]).splitlines()))
-        return self._inputs(own | named, files | rivals)
+            named.update(map(Path, self._output_of(["ar", "t", str(archive)]).splitlines()))
+        return self._inputs(own | named, files | shadowing)
 
     @contextlib.contextmanager
     def everything(self, flags: Sequence[str]) -> Iterator[tuple[dict[str, str], Inputs]]:
@@ -142,7 +145,7 @@ class Tracer:
             if " " not in scratch:  # where gcc would take the name to end
                 variables["SUNPRO_DEPENDENCIES"] = str(by_gcc)
             yield variables | self._wrap_compilers(Path(scratch)), inputs
-            headers = {*_read_depfile(by_gcc), *map(Path, _text(by_clang).splitlines())}
+            headers = {*prerequisites(_text(by_gcc)), *map(Path, _text(by_clang).splitlines())}
             commands = {self.folder: list(flags)}
             for log in Path(scratch).glob("command-*"):
                 for place, *words in (line.split("\0") for line in _text(log).split("\0\n")[:-1]):
@@ -152,20 +155,19 @@ class Tracer:
             if file.name.endswith(_LINK_DEPFILE):
                 libraries += _read_link_depfile(file)
             elif file.suffix == ".d":
-                headers.update(_read_depfile(file))
+                headers.update(prerequisites(_text(file)))
             elif file.name in ("link.txt", "flags.make"):  # CMake's commands
                 commands[self.folder] += split_loosely(_text(file))
             elif file.name == ".ninja_deps":  # ninja moves the dependency files into this
-                listing = self._ask(["ninja", "-C", str(file.parent), "-t", "deps"])
+                listing = self._output_of(["ninja", "-C", str(file.parent), "-t", "deps"])
                 headers.update(map(Path, re.findall(r"(?m)^    (.+)", listing)))
         for folder, words in commands.items():
             there = replace(self, folder=folder)
-            for found in (
-                there._with_headers(words, headers, ""),
-                there._with_libraries(words, libraries),
-            ):
-                inputs.own |= found.own
-                inputs.watched |= found.watched
+            found = there._with_headers(words, headers, "") | there._with_libraries(
+                words, libraries
+            )
+            inputs.own |= found.own
+            inputs.watched |= found.watched
             # A relative name may be of any folder in which a compiler ran.
             headers = {header for header in headers if not header.is_absolute()}
 
@@ -227,14 +229,14 @@ class Tracer:
                 (source := Path(scratch, f"empty{suffix}")).touch()
                 output = source.with_suffix(".o")
                 verbose = _with_depfile([*flags, "-v"], source, output)
-                text = self._ask(self.toolchain.compile(source, output, verbose))
+                text = self._output_of(self.toolchain.compile(source, output, verbose))
             listed = text.partition("search starts here:")[2].partition("End of search list")[0]
             absent = re.findall(r'(?m)^ignoring nonexistent directory "(.+)"', text)
             names = [*re.findall(r"(?m)^ (.+)", listed), *absent]
             self._searched[key] = [self.folder / name for name in names]
         return self._searched[key]
 
-    def _ask(self, argv: list[str]) -> str:
+    def _output_of(self, argv: list[str]) -> str:
         variables = {**self.variables, "LC_ALL": "C"}
         with contextlib.suppress(CkError):  # the build has done without this tool
             return capture(
@@ -292,10 +294,6 @@ def _link_depfile_of(objects: dict[Path, Path], output: Path) -> Path:
     return next(iter(objects.values())).with_name(f"{output.name}-{_LINK_DEPFILE}")
 
 
-def _read_depfile(file: Path) -> list[Path]:
-    return prerequisites(_text(file))
-
-
 def prerequisites(rules: str) -> list[Path]:
     """The files that make rules depend on, as a compiler writes them."""
     lines = rules.replace("\\\n", " ").splitlines()
@@ -304,7 +302,7 @@ def prerequisites(rules: str) -> list[Path]:
 
 
 def _read_link_depfile(file: Path) -> list[Path]:
-    """Linkers end it with a rule for each input, and only some of them escape the names."""
+    """A linker's inputs, from the rules that end its file. Only some linkers escape them."""
     names = re.findall(r"(?m)^(.+):$", _text(file))
     return [Path(spelling) for name in names for spelling in {name, _unescaped(name)}]
 

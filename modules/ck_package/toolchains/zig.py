@@ -31,7 +31,7 @@ class Zig(Toolchain):
         return ""
 
     def for_program(self, static: bool) -> Toolchain:
-        """Zig has no bionic and cannot link glibc statically, but it carries musl."""
+        """Use musl where needed: zig has no bionic, and cannot link glibc statically."""
         if self.is_cross or (static and self.target.system == "linux"):
             return replace(self, target=replace(self.target, libc="musl"))
         return self
@@ -108,7 +108,7 @@ class Zig(Toolchain):
         return zig_flags.translated(argv) if self._translates else argv
 
     def _target_flags(self) -> list[str]:
-        """Left alone, zig would tune for this very CPU and ask a missing cc for its headers."""
+        """Flags that name the target, lest zig tune for this CPU and ask cc for headers."""
         target = self.target
         architecture = _ARCHITECTURES.get(target.architecture, target.architecture)
         if target.system not in ("linux", "android"):

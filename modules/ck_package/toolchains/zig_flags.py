@@ -16,7 +16,7 @@ _FLOAT_UNITS = {"neon-vfpv4": "+vfp4", "neon-fp16": "+fp16", "neon-fp-armv8": "+
 
 
 def translated(argv: Iterable[str]) -> list[str]:
-    """The float ABI is the C library's to choose, so a flag that asks for another is dropped."""
+    """``argv`` with zig's ARM flags, and without the float ABI, which its libc chooses."""
     words: list[str] = []
     processor, unit = "", ""
     for word in argv:
