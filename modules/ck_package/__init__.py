@@ -6,7 +6,6 @@ from ck import lazy_exports
 
 if TYPE_CHECKING:
     from ck_package.builders.builder import Build, Builder, Dependencies, folder_name
-    from ck_package.builders.shims import tool_commands
     from ck_package.envs.env import Env, Origin, activated, with_exports
     from ck_package.envs.fingerprints import choose_uid, is_current, read_record
     from ck_package.envs.registry import InUse, Registry, file_stamp
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
         SEARCH_VARIABLES,
         Language,
         Toolchain,
+        tool_commands,
         tool_variables,
     )
     from ck_package.toolchains.tracing import Inputs, Tracer, compile_step, link_step

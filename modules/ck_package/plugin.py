@@ -34,10 +34,10 @@ def ck_actions() -> list[Callable[..., object]]:
 
 @hookimpl
 def ck_builders() -> list[type[Builder]]:
-    from ck_package.builders.pip import PipBuilder
-    from ck_package.builders.systems import CcBuilder, CmakeBuilder, CopyBuilder, ScriptBuilder
+    from ck_package.builders import systems
 
-    return [CcBuilder, CmakeBuilder, CopyBuilder, PipBuilder, ScriptBuilder]
+    compiling = [systems.CcBuilder, systems.CmakeBuilder]
+    return [*compiling, systems.CopyBuilder, systems.PipBuilder, systems.ScriptBuilder]
 
 
 @hookimpl

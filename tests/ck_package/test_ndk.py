@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from ck_package.toolchains.android import HEADERS
 from ck_package.toolchains.elf import read_elves
-from ck_package.toolchains.sysroot import HEADERS
 from support import on_terminal, require, script
 
 TARGET = "--target_os=android21-arm64"

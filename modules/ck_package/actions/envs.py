@@ -147,11 +147,10 @@ def virtual(
     argv = ["/bin/sh", "-c", shell_cmd] if shell_cmd else [os.environ.get("SHELL") or "/bin/sh"]
     with registry.using(env.uid for env in envs):
         status = _run_attached(argv, activated(envs, os.environ))
+    result = ShellEnded(status)
     if status:
-        raise CkError(
-            f"the shell ended with status {status}", code=status, result=ShellEnded(status)
-        )
-    return ShellEnded(0)
+        raise CkError(f"the shell ended with status {status}", code=status, result=result)
+    return result
 
 
 def _run_attached(argv: list[str], variables: dict[str, str]) -> int:

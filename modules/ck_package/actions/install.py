@@ -126,9 +126,7 @@ def _package(context: Context, cid: Cid, query: TagQuery) -> Entry:
     found = list(context.store.search(cid, refused, lambda e: wanted.accepts(offered_tags(e))))
     if not found:
         raise NotFound(f"no package has the tags {query}", hint="ck ls package lists them")
-    newest = max(
-        found, key=lambda entry: parse_version(Recipe.choose(context, entry, query).version)
-    )
+    newest = max(found, key=lambda e: parse_version(Recipe.choose(context, e, query).version))
     if len(found) > 1:
         context.reporter.note(f"Chose {newest}, the newest of {len(found)} with these tags")
     return newest
@@ -184,9 +182,8 @@ def uninstall_env(context: Context, cid: Cid, *, force: bool = False) -> Uninsta
     env = registry.envs.get(entry.uid)
     if not (env and env.origin):
         hint = f"ck rm {entry} forgets it and leaves its files"
-        raise CkError(
-            f"{entry} was not made by this ck, so its files are not ck's to delete", hint=hint
-        )
+        message = f"{entry} was not made by this ck, so its files are not ck's to delete"
+        raise CkError(message, hint=hint)
     return _remove(registry, [env], force)
 
 

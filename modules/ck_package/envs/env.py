@@ -12,7 +12,7 @@ from typing import Any
 
 from ck import as_flag, as_list, as_text
 from ck_package.recipes.placeholders import Placeholders, check_variable_names
-from ck_package.recipes.versions import parse_version, version_tags
+from ck_package.recipes.versions import parse_version
 from ck_platform import Target
 
 _TARGET_TAG = "target-os-"
@@ -226,16 +226,15 @@ def shell_script(envs: Iterable[Env]) -> str:
 
 
 def automatic_tags(version: str, host: Target, target: Target) -> list[str]:
-    platform = [f"host-os-{host.name}", f"target-os-{target.name}", f"{target.bits}bits"]
-    return [*platform, *version_tags(version)]
+    """The tags for an env's platforms and version: ``v1``, ``v1.2`` and ``v1.2.3`` for 1.2.3."""
+    platform = [f"host-os-{host.name}", f"{_TARGET_TAG}{target.name}", f"{target.bits}bits"]
+    parts = version.split(".") if version else []
+    return [*platform, *("v" + ".".join(parts[: count + 1]) for count in range(len(parts)))]
 
 
 def is_declared_tag(tag: str) -> bool:
     """Whether a meta declares such a tag. Others, like ``v1.2``, come with the env."""
-    is_version = tag[:1] == "v" and tag[1:2].isdigit()
-    return not (
-        is_version or tag.startswith(("host-os-", "target-os-")) or tag in ("32bits", "64bits")
-    )
+    return not re.match(rf"v\d|host-os-|{_TARGET_TAG}|(32|64)bits$", tag)
 
 
 def libraries_of(build: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:

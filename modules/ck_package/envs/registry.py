@@ -148,9 +148,14 @@ class Registry:
     @contextlib.contextmanager
     def using(self, identities: Iterable[str]) -> Iterator[None]:
         """Keep ``gc`` and ``uninstall`` away from envs, builds or runs while the block lasts."""
+
+        def drop_if_idle(identity: str) -> None:  # or every run would leave a lock file behind
+            with contextlib.suppress(InUse), self.removing(identity, identity):
+                pass
+
         with contextlib.ExitStack() as stack:
             for identity in identities:
-                stack.callback(self._drop_idle_lock, identity)
+                stack.callback(drop_if_idle, identity)
                 stack.enter_context(locked(self._locks / f"{identity}.use", shared=True))
             yield
 
@@ -174,11 +179,6 @@ class Registry:
         with locked(lock, on_wait=refuse):
             yield
             lock.unlink()
-
-    def _drop_idle_lock(self, identity: str) -> None:
-        """Delete a lock file that nobody holds, so that runs leave none behind."""
-        with contextlib.suppress(InUse), self.removing(identity, identity):
-            pass
 
 
 def file_stamp(path: Path) -> str:

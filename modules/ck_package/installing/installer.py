@@ -10,13 +10,13 @@ from pathlib import Path
 
 from ck import CkError, dump_json, remove_tree, write_atomically
 from ck_package.builders.builder import Build
-from ck_package.builders.shims import install_shims
 from ck_package.envs.fingerprints import read_record
 from ck_package.envs.registry import FINISHED
 from ck_package.recipes.hashing import copy_payload
 from ck_package.recipes.recipe import recipe_stamp
 from ck_package.sources.source import read_sources
 from ck_package.steps import Step, StepRunner, processor_count
+from ck_package.toolchains.toolchain import install_shims
 from ck_package.toolchains.tracing import Tracer, split_loosely
 
 LOG = "ck-build.log"
@@ -57,7 +57,7 @@ def source_steps(build: Build) -> list[Step]:
 
 def build_steps(build: Build) -> list[Step]:
     """Steps that fill ``build.prefix`` from the sources."""
-    toolchain = build.toolchain if build.deps.toolchain else None
+    toolchain = build.deps.toolchain and build.toolchain
     deps = replace(build.deps, toolchain=toolchain, linked=build.deps.included)
     steps = [*(toolchain.preparation() if toolchain else []), *build.builder.steps(build)]
     return [*steps, *deps.checking_steps(build.builder.product(build))]
@@ -91,8 +91,8 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str
     if not any(step.commands for step in steps):
         runner.run(steps)
         return {}
-    toolchain = build.toolchain if build.deps.toolchain else None
     started_ns = runner.log.stat().st_ctime_ns
+    toolchain = build.deps.toolchain and build.toolchain
     tracer = Tracer(toolchain, build.sources, runner.variables, [build.work, build.prefix])
     words = [word for step in steps for argv in step.commands for word in argv[1:]]
     for value in build.recipe.placeholders.variables.values():
@@ -107,8 +107,8 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str
 def _variables(build: Build) -> dict[str, str]:
     variables = build.deps.build_variables(build.host, build.target)
     if build.deps.toolchain:
-        variables |= build.toolchain.variables()
-        install_shims(build.toolchain, build.work, variables)
+        variables |= build.toolchain.variables() | install_shims(build.toolchain, build.work)
+        variables["PATH"] = f"{build.work / 'bin'}{os.pathsep}{variables.get('PATH', os.defpath)}"
     return variables | {
         "INSTALL_DIR": str(build.prefix),
         "PACKAGE_DIR": str(build.sources),

@@ -47,11 +47,10 @@ class Plan(NamedTuple):
     def carried_out(self, accept_license: bool = False) -> Iterator[list[Env]]:
         """Make what is missing and keep it all from being removed. Gives the envs it built."""
         with self.registry.using(env.uid for env in self.envs):
-            if not all(self.registry.usable(env.uid) for env in self.envs):
+            if missing := [env.uid for env in self.envs if not self.registry.usable(env.uid)]:
                 self.describe()
-            for env in () if accept_license else self.envs:
-                if env.uid in self.builds and not self.registry.usable(env.uid):
-                    require_acceptance(self.registry.context.reporter, self.builds[env.uid].recipe)
+            for uid in (uid for uid in missing if uid in self.builds and not accept_license):
+                _require_acceptance(self.registry.context.reporter, self.builds[uid].recipe)
             yield [env for env in self.envs if self._provide(env)]
 
     def downloads(self) -> list[dict[str, Path]]:
@@ -96,7 +95,7 @@ class Plan(NamedTuple):
         return PlanItem("build", name, str(build.recipe.entry), str(env.path), commands)
 
 
-def require_acceptance(reporter: Reporter, recipe: Recipe) -> None:
+def _require_acceptance(reporter: Reporter, recipe: Recipe) -> None:
     """Ask the user to accept a recipe's ``license``, if any. No answer is a refusal."""
     if terms := recipe.meta.get("license"):
         statement = f"{recipe} is under the {terms['name']} ({terms['url']})"

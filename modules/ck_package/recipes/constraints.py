@@ -80,10 +80,13 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
             return combine(_evaluate(operand, values) for operand in operands)
         case ast.UnaryOp(op=ast.Not(), operand=operand):
             return not _evaluate(operand, values)
-        case ast.UnaryOp(op=op, operand=operand) if type(op) in _ARITHMETIC:
-            return _ARITHMETIC[type(op)](_number(operand, values))
-        case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-            return _ARITHMETIC[type(op)](_number(left, values), _number(right, values))
+        case ast.UnaryOp(op=op) | ast.BinOp(op=op) if type(op) in _ARITHMETIC:
+            parts = [part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+            numbers = [_evaluate(part, values) for part in parts]
+            for part, number in zip(parts, numbers, strict=True):
+                if not isinstance(number, (int, float, Fraction)):
+                    raise TypeError(f"{ast.unparse(part)} is not a number")
+            return _ARITHMETIC[type(op)](*numbers)
         case ast.Compare(ops=ops) if all(type(op) in _COMPARISONS for op in ops):
             sides = [_evaluate(side, values) for side in (node.left, *node.comparators)]
             return all(_COMPARISONS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops))
@@ -92,10 +95,3 @@ def _evaluate(node: ast.expr, values: Mapping[str, Any]) -> Any:
 
 def _exact(value: Any) -> Any:
     return Fraction(str(value)) if isinstance(value, float) and math.isfinite(value) else value
-
-
-def _number(node: ast.expr, values: Mapping[str, Any]) -> float | Fraction:
-    value = _evaluate(node, values)
-    if not isinstance(value, (int, float, Fraction)):
-        raise TypeError(f"{ast.unparse(node)} is not a number")
-    return value

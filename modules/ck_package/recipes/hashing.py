@@ -52,7 +52,5 @@ def copy_payload(folder: Path, target: Path) -> None:
 
 
 def payload_digest(folder: Path) -> str:
-    def describe(file: Path) -> tuple[str, str, bool]:
-        return file.relative_to(folder).as_posix(), file_digest(file), os.access(file, os.X_OK)
-
-    return digest([describe(file) for file in payload(folder)])
+    files = {file.relative_to(folder).as_posix(): file for file in payload(folder)}
+    return digest([(name, file_digest(f), os.access(f, os.X_OK)) for name, f in files.items()])

@@ -51,7 +51,12 @@ def read_needs(
     target: Target,
 ) -> list[Need]:
     """The requests that apply, in the order in which to resolve them: compilers first."""
-    deps = {name: _read(context, dep, placeholders, target) for name, dep in deps.items()}
+    deps, variables = dict(deps), placeholders.variables
+    for name, dep in deps.items():
+        if dep.keys() - _KEYS:  # plugins read the keys that are not ck's own
+            given = {"request": dep, "variables": variables, "target": target}
+            for changes in context.plugins.collect("ck_request", **given):
+                deps[name] = {**deps[name], **changes}
     needs = [
         Need(
             name,
@@ -72,19 +77,6 @@ def read_needs(
         and placeholders.meet(dep.get("when", {}))
     ]
     return sorted(needs, key=lambda need: not need.is_compiler)
-
-
-def _read(
-    context: Context, request: Mapping[str, Any], placeholders: Placeholders, target: Target
-) -> dict[str, Any]:
-    """A request, with what plugins make of the keys that are not ck's own."""
-    read = dict(request)
-    if request.keys() - _KEYS:
-        for changes in context.plugins.collect(
-            "ck_request", request=request, variables=placeholders.variables, target=target
-        ):
-            read |= changes
-    return read
 
 
 def with_compiler(deps: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from ck import CkError, as_list, as_text, did_you_mean
 PLACEHOLDER = re.compile(r"\$#(?P<name>[^#\n]+)#\$|\$<<(?P<variable>\w+)>>\$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Placeholders:
     """The values to fill in, where ``None`` is an unset parameter. Errors name ``owner``."""
 

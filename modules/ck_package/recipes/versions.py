@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterable, Iterator
@@ -21,21 +22,17 @@ class Version:
         self.public = self
         """Without a local label such as ``+cpu``."""
         # Numbers alone stay CK 2's, or 2024-02 would be a post-release below 2024-01-15.
-        if text and not all(part.isdecimal() for part in parts):
-            self._read_as_pep_440()
-
-    def _read_as_pep_440(self) -> None:
+        if not text or all(part.isdecimal() for part in parts):
+            return
         from packaging import version
 
-        try:
-            parsed = version.Version(self._text)
-        except version.InvalidVersion:
-            return
-        release = version.Version(parsed.base_version)
-        suffix = (0,) if parsed == release else (1 if parsed > release else -1, parsed)
-        self._key = (parsed.epoch, _trimmed(parsed.release), *suffix)
-        if parsed.local:
-            self.public = parse_version(parsed.public)
+        with contextlib.suppress(version.InvalidVersion):
+            parsed = version.Version(text)
+            release = version.Version(parsed.base_version)
+            suffix = (0,) if parsed == release else (1 if parsed > release else -1, parsed)
+            self._key = (parsed.epoch, _trimmed(parsed.release), *suffix)
+            if parsed.local:
+                self.public = parse_version(parsed.public)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._numbers)
@@ -74,12 +71,6 @@ def _trimmed(numbers: Iterable[int]) -> tuple[int, ...]:
     while kept and not kept[-1]:
         kept.pop()
     return tuple(kept)
-
-
-def version_tags(version: str) -> list[str]:
-    """``v1``, ``v1.2`` and ``v1.2.3`` for 1.2.3."""
-    parts = version.split(".") if version else []
-    return ["v" + ".".join(parts[: count + 1]) for count in range(len(parts))]
 
 
 class VersionRange:

@@ -17,7 +17,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, TagQuery, as_flag
@@ -37,6 +37,7 @@ class Candidates:
         self._context = context
         self._registry = registry
         self._host = host
+        self._entries = cache(lambda kind: list(context.store.search(Cid(module=kind), TagQuery())))
         self._detectors: dict[tuple[str, str], Detector | None] = {}
 
     def ranked(self, need: Need, target: Target, notes: list[str]) -> Iterator[Candidate]:
@@ -67,7 +68,7 @@ class Candidates:
                 yield from self._detected(detector, need, known, notes)
         if need.detects and not softs:
             notes.append(f"no soft with these tags can be detected for {target.name}")
-        yield from self._recipes(filter(among, self._packages), need, target, notes)
+        yield from self._recipes(filter(among, self._entries("package")), need, target, notes)
 
     def recipe_of(self, env: Env, need: Need) -> Candidate:
         """The recipe that an installed env came from, or the env itself if there is none."""
@@ -112,14 +113,6 @@ class Candidates:
     def _package(self, uid: str) -> Entry | None:
         return next(self._context.store.entries(Cid(module="package", entry=uid)), None)
 
-    @cached_property
-    def _packages(self) -> list[Entry]:
-        return list(self._context.store.search(Cid(module="package"), TagQuery()))
-
-    @cached_property
-    def _softs(self) -> list[Entry]:
-        return list(self._context.store.search(Cid(module="soft"), TagQuery()))
-
     def _is_offered(self, env: Env, need: Need, target: Target) -> bool:
         if env.origin is None:
             return env.serves(target.key) and is_intact(env)
@@ -139,7 +132,9 @@ class Candidates:
         fixed = TagQuery(tuple(filter(is_declared_tag, need.tags.required)), need.tags.excluded)
         return [
             soft
-            for soft in unshadowed(soft for soft in self._softs if fixed.accepts(soft.tags))
+            for soft in unshadowed(
+                soft for soft in self._entries("soft") if fixed.accepts(soft.tags)
+            )
             if as_flag(soft.meta.get("auto_detect", "detect" in soft.meta))
             if target.has_any_tag(soft.meta.get("only_for_target_os_tags"))
         ]
@@ -183,9 +178,8 @@ class Candidates:
                 recipes.append(recipe)
             else:
                 notes.append(f"{recipe} {recipe.version} has the wrong version or tags")
-        return sorted(
-            recipes, key=lambda r: (_priority(r.meta), parse_version(r.version)), reverse=True
-        )
+        recipes.sort(key=lambda r: (_priority(r.meta), parse_version(r.version)), reverse=True)
+        return recipes
 
 
 def preference(env: Env) -> tuple[object, ...]:

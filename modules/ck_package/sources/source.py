@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -31,18 +30,14 @@ CARRIED_DOWNLOADS = ".downloads"
 
 _GIT_TIMEOUT_S = 3600
 _ASK_S = 20
+_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 
 
-@dataclass(frozen=True)
-class Mirror:
+class Mirror(NamedTuple):
     url: str
     sha256: str
     token_variable: str = ""
     """The environment variable whose value is sent as a bearer token."""
-
-    def __post_init__(self) -> None:
-        if not re.fullmatch(r"[0-9a-f]{64}", self.sha256):
-            raise CkError(f"{self}: sha256 must be 64 hexadecimal digits, got {self.sha256!r}")
 
     def __str__(self) -> str:
         return without_credentials(self.url)
@@ -113,7 +108,9 @@ class GitSource(NamedTuple):
         commit = self.resolved_commit(context)
         cache = cache.parent / commit / cache.name  # a bundle keeps only the last part
         with locked(cache.with_suffix(".lock")):
-            for file in (*carried, cache) if commit or self._is_fixed else carried:
+            for file in (
+                (*carried, cache) if commit or _COMMIT.fullmatch(self.revision) else carried
+            ):
                 if file.is_file():
                     return file
             with context.reporter.progress(f"Cloning {self}"):
@@ -125,11 +122,8 @@ class GitSource(NamedTuple):
 
     def resolved_commit(self, context: Context) -> str:
         """The commit that a branch or tag means now, or nothing if the revision names one."""
-        return "" if self._is_fixed else context.once(self, lambda: self._resolve(context))
-
-    @property
-    def _is_fixed(self) -> bool:
-        return bool(re.fullmatch(r"[0-9a-f]{40,64}", self.revision))
+        is_fixed = _COMMIT.fullmatch(self.revision)
+        return "" if is_fixed else context.once(self, lambda: self._resolve(context))
 
     def _resolve(self, context: Context) -> str:
         cache, *carried = self._archives(context)
@@ -145,18 +139,14 @@ class GitSource(NamedTuple):
             cause = " ".join(error.message.split("\n")[:2][-1].split())
             context.store.warn(f"cannot tell which commit {self} is now{used}: {cause}")
             return commit
-        commit = found + steps if (found := self._find_ref(name, listing)) else ""
+        refs = {ref: commit for commit, ref in re.findall(r"(?m)^(\w+)\t(\S+)$", listing)}
+        spellings = (name, f"refs/{name}", f"refs/tags/{name}", f"refs/heads/{name}")
+        found = [refs.get(f"{ref}^{{}}", refs[ref]) for ref in spellings if ref in refs]
+        if not (found or re.fullmatch(r"(?:.+-g)?[0-9a-fA-F]{4,}", name)):  # an abbreviated commit
+            raise CkError(f"{without_credentials(self.url)} has no branch or tag {name}")
+        commit = found[0] + steps if found else ""
         write_atomically(last, commit.encode())
         return commit
-
-    def _find_ref(self, name: str, listing: str) -> str:
-        refs = {ref: commit for commit, ref in re.findall(r"(?m)^(\w+)\t(\S+)$", listing)}
-        for ref in (name, f"refs/{name}", f"refs/tags/{name}", f"refs/heads/{name}"):
-            if commit := refs.get(f"{ref}^{{}}") or refs.get(ref):
-                return str(commit)
-        if not re.fullmatch(r"(?:.+-g)?[0-9a-fA-F]{4,}", name):  # else a commit, abbreviated
-            raise CkError(f"{without_credentials(self.url)} has no branch or tag {name}")
-        return ""
 
     def _archives(self, context: Context) -> list[Path]:
         name = f"git-{digest(without_credentials(self.url), self.revision)}.tar"
@@ -198,6 +188,10 @@ def read_sources(recipe: Recipe) -> list[UrlSource | GitSource]:
         for place in (item, *item.get("mirrors", ())):  # a mirror never inherits the token
             sha256 = fill(place.get("sha256", item["sha256"])).lower()
             mirrors.append(Mirror(fill(place["url"]), sha256, place.get("token_variable", "")))
+            if not re.fullmatch(r"[0-9a-f]{64}", sha256):
+                raise CkError(
+                    f"{mirrors[-1]}: sha256 must be 64 hexadecimal digits, got {sha256!r}"
+                )
         url_name = PurePosixPath(unquote(urlsplit(mirrors[0].url).path)).name
         name = _relative(recipe, fill(item.get("file")) or url_name or "download")
         unpacks = as_flag(item.get("unpack", is_archive(name)))

@@ -1,4 +1,4 @@
-"""Compiling ``.cu`` files. The objects are linked by the C compiler, with CUDA's static runtime."""
+"""Compiling ``.cu`` files with nvcc, for GPU architectures that its toolkit supports."""
 
 from __future__ import annotations
 
@@ -197,13 +197,6 @@ def _normalised(word: str) -> str:
     return f"{match[1]}.{match[2]}"
 
 
-def _installed_gpus() -> list[str]:
-    if not (tool := shutil.which("nvidia-smi")):
-        return []
-    argv = [tool, "--query-gpu=compute_cap", "--format=csv,noheader"]
-    return re.findall(r"(?m)^(\d+\.\d)\s*$", capture(argv, timeout_s=_PROBE_TIMEOUT_S)[1])
-
-
 def _unsupported_error(
     toolkit: Env, capability: str, supported: list[str], others: Iterable[Env]
 ) -> CkError:
@@ -222,3 +215,10 @@ def _unsupported_error(
     first, last = _TOOLKITS[capability]
     span = f"CUDA {last} is the last that has it" if last else f"it needs CUDA {first} or later"
     return CkError(message, hint=f"{span}; install that, and point $CUDA_HOME at it")
+
+
+def _installed_gpus() -> list[str]:
+    if not (tool := shutil.which("nvidia-smi")):
+        return []
+    argv = [tool, "--query-gpu=compute_cap", "--format=csv,noheader"]
+    return re.findall(r"(?m)^(\d+\.\d)\s*$", capture(argv, timeout_s=_PROBE_TIMEOUT_S)[1])

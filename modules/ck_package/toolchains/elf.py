@@ -6,7 +6,6 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -33,20 +32,31 @@ _NOT_ON_DEVICES = "libc++.so"
 _SHOWN_SYMBOLS = 8
 
 
-@dataclass(frozen=True)
 class Elf:
     """The facts of one ELF file. ``hard_float`` is ``None`` where unknown or meaningless."""
 
-    architecture: str
-    hard_float: bool | None
-    is_position_independent: bool
-    has_interpreter: bool
-    alignments: list[int]
-    has_text_relocations: bool
-    needed: list[str]
-    search_paths: list[str]
-    exported: frozenset[str]
-    imported: frozenset[str]
+    def __init__(self, stream: IO[bytes]) -> None:
+        file: Any = ELFFile(stream)
+        segments = list(file.iter_segments())
+        tags = [tag for s in segments if s["p_type"] == "PT_DYNAMIC" for tag in s.iter_tags()]
+        values = {tag["d_tag"]: tag["d_val"] for tag in tags}
+        symbols = [s for table in file.iter_sections("SHT_DYNSYM") for s in table.iter_symbols()]
+        undefined = [symbol for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
+
+        def texts(*kinds: str) -> list[str]:
+            return [getattr(t, t["d_tag"][3:].lower()) for t in tags if t["d_tag"] in kinds]
+
+        self.architecture = _ARCHITECTURES.get(file["e_machine"], str(file["e_machine"]))
+        self.hard_float = _hard_float(file) if file["e_machine"] == "EM_ARM" else None
+        self.is_position_independent: bool = file["e_type"] == "ET_DYN"
+        self.has_interpreter = any(segment["p_type"] == "PT_INTERP" for segment in segments)
+        self.alignments = [s["p_align"] for s in segments if s["p_type"] == "PT_LOAD"]
+        is_flagged = bool(values.get("DT_FLAGS", 0) & _DF_TEXTREL)
+        self.has_text_relocations = is_flagged or "DT_TEXTREL" in values
+        self.needed = texts("DT_NEEDED")
+        self.search_paths = texts("DT_RPATH", "DT_RUNPATH")
+        self.exported = {s.name for s in symbols if s["st_shndx"] != "SHN_UNDEF"}
+        self.imported = {s.name for s in undefined if s["st_info"]["bind"] == "STB_GLOBAL"}
 
 
 def read_elves(path: Path) -> list[Elf]:
@@ -55,8 +65,8 @@ def read_elves(path: Path) -> list[Elf]:
         magic = file.read(len(_ARCHIVE))
         try:
             if magic == _ARCHIVE:
-                return [_read(io.BytesIO(data)) for data in _members(file) if data[:4] == _ELF]
-            return [_read(file)] if magic[:4] == _ELF else []
+                return [Elf(io.BytesIO(data)) for data in _members(file) if data[:4] == _ELF]
+            return [Elf(file)] if magic[:4] == _ELF else []
         except (ELFError, ValueError) as error:
             raise CkError(f"{path} is damaged: {error}") from error
 
@@ -65,35 +75,6 @@ def _members(archive: IO[bytes]) -> Iterator[bytes]:
     while header := archive.read(_MEMBER_HEADER_BYTES):
         size = int(header[48:58])
         yield archive.read(size + size % 2)
-
-
-def _read(stream: IO[bytes]) -> Elf:
-    file: Any = ELFFile(stream)
-    segments = list(file.iter_segments())
-    tags = [tag for s in segments if s["p_type"] == "PT_DYNAMIC" for tag in s.iter_tags()]
-    symbols = [s for table in file.iter_sections("SHT_DYNSYM") for s in table.iter_symbols()]
-    undefined = [symbol for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
-
-    def texts(*kinds: str) -> list[str]:
-        return [getattr(t, t["d_tag"][3:].lower()) for t in tags if t["d_tag"] in kinds]
-
-    return Elf(
-        architecture=_ARCHITECTURES.get(file["e_machine"], str(file["e_machine"])),
-        hard_float=_hard_float(file) if file["e_machine"] == "EM_ARM" else None,
-        is_position_independent=file["e_type"] == "ET_DYN",
-        has_interpreter=any(segment["p_type"] == "PT_INTERP" for segment in segments),
-        alignments=[segment["p_align"] for segment in segments if segment["p_type"] == "PT_LOAD"],
-        has_text_relocations=any(map(_marks_text_relocations, tags)),
-        needed=texts("DT_NEEDED"),
-        search_paths=texts("DT_RPATH", "DT_RUNPATH"),
-        exported=frozenset(s.name for s in symbols if s["st_shndx"] != "SHN_UNDEF"),
-        imported=frozenset(s.name for s in undefined if s["st_info"]["bind"] == "STB_GLOBAL"),
-    )
-
-
-def _marks_text_relocations(tag: Any) -> bool:
-    is_flagged = tag["d_tag"] == "DT_FLAGS" and tag["d_val"] & _DF_TEXTREL
-    return bool(is_flagged or tag["d_tag"] == "DT_TEXTREL")
 
 
 def _hard_float(file: Any) -> bool | None:
@@ -128,9 +109,8 @@ def check_binaries(
         for fault in (*_form_faults(elf, target), *_link_faults(elf, target, libraries))
     ]
     if faults:
-        raise CkError(
-            "\n    ".join([f"it would not work on {target.name}:", *dict.fromkeys(faults)])
-        )
+        lines = [f"it would not work on {target.name}:", *dict.fromkeys(faults)]
+        raise CkError("\n    ".join(lines))
 
 
 def _form_faults(elf: Elf, target: Target) -> Iterator[str]:

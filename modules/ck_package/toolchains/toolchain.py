@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from ck import CkError, Context
+from ck import CkError, Context, write_atomically
 from ck_package.envs.env import Env
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.steps import Step
@@ -157,7 +157,6 @@ class Toolchain:
         return asked
 
     def program_flags(self, static: bool) -> list[str]:
-        """Flags for linking an executable."""
         return ["-static"] if static else []
 
     def cc(self) -> list[str]:
@@ -293,3 +292,26 @@ def tool_variables(commands: Mapping[str, str]) -> dict[str, str]:
     """The ``CK_*`` variables for the shell commands ``CC``, ``CXX``, ``AR`` and ``RANLIB``."""
     named = {f"CK_{name}": command for name, command in commands.items()}
     return named | {"CK_LB": f"{commands['AR']} rcs"}
+
+
+def tool_commands(toolchain: Toolchain, work: Path) -> dict[str, str]:
+    """The full path of one executable for each of ``CC``, ``CXX``, ``AR`` and ``RANLIB``.
+
+    Build systems disagree on how to split ``$CC``, so a tool with leading arguments, or with spaces
+    in its path, gets a one-line script in ``work/bin``.
+    """
+    return {
+        name: argv[0] if shlex.join(argv) == argv[0] else str(work / "bin" / f"ck-{name.lower()}")
+        for name, argv in toolchain.tools().items()
+    }
+
+
+def install_shims(toolchain: Toolchain, work: Path) -> dict[str, str]:
+    """Write the scripts that ``tool_commands`` names, and return the variables for the tools."""
+    tools, commands = toolchain.tools(), tool_commands(toolchain, work)
+    for name, command in commands.items():
+        if [command] != tools[name]:
+            text = f'#!/bin/sh\nexec {shlex.join(tools[name])} "$@"\n'
+            write_atomically(Path(command), os.fsencode(text), executable=True)
+            commands[name] = Path(command).name
+    return commands | tool_variables(commands)

@@ -44,7 +44,7 @@ exec {real} "$@"
 _PROBE_TIMEOUT_S = 120
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Inputs:
     """The files that a build depends on.
 
@@ -66,7 +66,7 @@ class Inputs:
         return {file for file in self.own if start_ns < file.stat().st_ctime_ns <= time.time_ns()}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Tracer:
     """Reads the traces of commands that ran in ``folder`` and wrote into ``outputs``."""
 
@@ -92,9 +92,8 @@ class Tracer:
     def preprocessed(self, flags: Sequence[str], sources: Sequence[Path]) -> set[Path]:
         """Sources and the headers that they reach, less the system's and any that are missing."""
         assert self.toolchain
-        files = [
-            w for s in sources for w in ("-x", "c" if s.suffix in _C_SUFFIXES else "c++", str(s))
-        ]
+        languages = {s: "c" if s.suffix in _C_SUFFIXES else "c++" for s in sources}
+        files = [word for s, language in languages.items() for word in ("-x", language, str(s))]
         rules = self._output_of([*self.toolchain.cc(), *flags, "-MM", "-MG", *files])
         return self._existing([*sources, *prerequisites(rules)])
 

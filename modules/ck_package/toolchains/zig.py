@@ -10,8 +10,7 @@ from pathlib import Path
 from ck_package.recipes.versions import parse_version
 from ck_package.steps import Step
 from ck_package.toolchains import zig_flags
-from ck_package.toolchains.android import PAGE_FLAG
-from ck_package.toolchains.sysroot import Sysroot, files_digest
+from ck_package.toolchains.android import PAGE_FLAG, Sysroot, files_digest
 from ck_package.toolchains.toolchain import Toolchain
 from ck_platform import PROCESSORS
 
