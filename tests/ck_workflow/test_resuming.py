@@ -1,3 +1,4 @@
+import json
 import shlex
 import signal
 import subprocess
@@ -124,13 +125,15 @@ def on_a_small_disk(cli, text):
     return done.stderr
 
 
-def test_a_step_that_fills_the_disk_is_not_repeated(workflow, said, cli):
-    cid = workflow(FLOW)
-    with (cli.repos / "local/program/say/say.sh").open("a") as file:
-        file.write(f'[ $1 != b1 ] || cat /dev/zero >"{cli.tools}/filler" 2>&- || true\n')
+def test_a_step_that_fills_the_disk_is_not_repeated(workflow, said, cli, tmp_path):
+    fill = f'echo fill >>"{tmp_path}/log"; cat /dev/zero >CK-TOOLS/filler 2>&- || true'
+    filling = {"run": "virtual env --tags=compiler", "options": {"shell_cmd": fill}}
+    cid = workflow(
+        json.dumps({"steps": ["detect soft --tags=compiler", filling, "run program:say --word=a"]})
+    )
     text = f"! ck run {cid}; rm CK-TOOLS/filler; ck run {cid} --resume"
     assert "add --resume" in on_a_small_disk(cli, text)
-    assert said() == ["a", "b1", "b2", "ca"]
+    assert said() == ["fill", "a"]
 
 
 def test_a_run_that_a_full_disk_kept_from_starting_is_not_taken_for_done(workflow, said, cli):
