@@ -107,7 +107,8 @@ def remember_request(registry: Registry, env: Env) -> None:
         return
     registry.register(replace(env, origin=replace(env.origin, requested_at=time.time())))
     for other, origin in requested:
-        is_outdated = origin.stamp != env.origin.stamp or have_same_key(env.uid, other.uid)
+        is_rebuilt = other.uid != env.uid and have_same_key(env.uid, other.uid)
+        is_outdated = origin.stamp != env.origin.stamp or is_rebuilt
         if env.package_uid and origin.options == env.origin.options and is_outdated:
             registry.register(replace(other, origin=replace(origin, requested_at=0)))
 
