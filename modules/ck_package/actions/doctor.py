@@ -1,4 +1,4 @@
-"""What ``ck doctor`` says about building."""
+"""The checks of compilers and build tools for ``ck doctor``."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 
 from ck import Cid, CkError, Context, Finding, TagQuery
-from ck_package.builders.pip import pip_command
+from ck_package.builders.systems import pip_command
 from ck_package.recipes.needs import with_compiler
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.resolving.resolver import Resolver, Scope
@@ -25,7 +25,7 @@ def findings(context: Context) -> Iterator[Finding]:
 
 
 def _compiler(context: Context, target: Target) -> Finding:
-    """Asks the resolver, so the answer is the compiler that a build would really take."""
+    """Report the compiler that the resolver would choose for a target."""
     subject, resolver = f"Build for {target.name}", Resolver(context)
     try:
         deps = resolver.dependencies(with_compiler({}), Placeholders("", {}), Scope(target), ())

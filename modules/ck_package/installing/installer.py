@@ -10,21 +10,20 @@ from pathlib import Path
 
 from ck import CkError, dump_json, remove_tree, write_atomically
 from ck_package.builders.builder import Build
-from ck_package.builders.shims import install_shims
 from ck_package.envs.fingerprints import read_record
 from ck_package.envs.registry import FINISHED
 from ck_package.recipes.hashing import copy_payload
 from ck_package.recipes.recipe import recipe_stamp
 from ck_package.sources.source import read_sources
 from ck_package.steps import Step, StepRunner, processor_count
-from ck_package.toolchains.cross import checking_steps
+from ck_package.toolchains.toolchain import install_shims
 from ck_package.toolchains.tracing import Tracer, split_loosely
 
 LOG = "ck-build.log"
 
 
 def install(build: Build) -> bool:
-    """Returns false if there was nothing to build, because another process just did it."""
+    """Build and register a package. Return false if there was nothing left to build."""
     registry = build.registry
     with registry.building(build.uid, str(build.env)):
         registry.refresh()
@@ -58,12 +57,10 @@ def source_steps(build: Build) -> list[Step]:
 
 def build_steps(build: Build) -> list[Step]:
     """Steps that fill ``build.prefix`` from the sources."""
-    toolchain = build.toolchain if build.deps.toolchain else None
-    return [
-        *(toolchain.preparation() if toolchain else []),
-        *build.builder.steps(build),
-        *checking_steps(toolchain, build.builder.product(build), build.deps.included),
-    ]
+    toolchain = build.deps.toolchain and build.toolchain
+    deps = replace(build.deps, toolchain=toolchain, linked=build.deps.included)
+    steps = [*(toolchain.preparation() if toolchain else []), *build.builder.steps(build)]
+    return [*steps, *deps.checking_steps(build.builder.product(build))]
 
 
 def _build(build: Build) -> None:
@@ -94,14 +91,14 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str
     if not any(step.commands for step in steps):
         runner.run(steps)
         return {}
-    toolchain = build.toolchain if build.deps.toolchain else None
     started_ns = runner.log.stat().st_ctime_ns
+    toolchain = build.deps.toolchain and build.toolchain
     tracer = Tracer(toolchain, build.sources, runner.variables, [build.work, build.prefix])
     words = [word for step in steps for argv in step.commands for word in argv[1:]]
     for value in build.recipe.placeholders.variables.values():
         words += split_loosely(value)
     with tracer.everything(words) as (variables, inputs):
-        replace(runner, variables={**runner.variables, **variables}).run(steps)
+        runner._replace(variables={**runner.variables, **variables}).run(steps)
     # Which version of an edited file was compiled is unknown, so the next command builds again.
     edited = {str(file): ("unknown", "") for file in inputs.edited_since(started_ns)}
     return {"read": {**inputs.fingerprints(), **edited}, "own": sorted(map(str, inputs.own))}
@@ -110,8 +107,8 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str
 def _variables(build: Build) -> dict[str, str]:
     variables = build.deps.build_variables(build.host, build.target)
     if build.deps.toolchain:
-        variables |= build.toolchain.variables()
-        install_shims(build.toolchain, build.work, variables)
+        variables |= build.toolchain.variables() | install_shims(build.toolchain, build.work)
+        variables["PATH"] = f"{build.work / 'bin'}{os.pathsep}{variables.get('PATH', os.defpath)}"
     return variables | {
         "INSTALL_DIR": str(build.prefix),
         "PACKAGE_DIR": str(build.sources),
@@ -134,7 +131,7 @@ def _copy_entry(build: Build) -> None:
 def _finish(build: Build) -> None:
     env = build.builder.finished(build)
     planned = str(build.prefix / "lib")  # the build may have chosen lib64
-    variables = {
-        n: str(env.library_folder) if v == planned else v for n, v in env.variables.items()
-    }
-    build.env.settle(env if os.path.exists(planned) else replace(env, variables=variables))
+    moved = {name: str(env.library_folder) for name, v in env.variables.items() if v == planned}
+    build.env.settle(
+        env if os.path.exists(planned) else replace(env, variables=env.variables | moved)
+    )

@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from ck import Context, TagQuery, as_flag, as_list
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.versions import VersionRange
 from ck_platform import Target
 
-C_COMPILER = {"tags": "compiler,lang-c"}
 _KEYS = {
     *("tags", "no_tags", "version_from", "version_to", "env", "params", "when", "hint", "sort"),
     *("only_for_host_os_tags", "only_for_target_os_tags", "force_target_as_host", "skip_linking"),
 }
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(NamedTuple):
+    """One item of ``deps``, with its placeholders filled."""
+
     name: str
     tags: TagQuery
-    versions: VersionRange = field(default_factory=VersionRange)
+    versions: VersionRange = VersionRange()
     for_host: bool = False
     linked: bool = True
-    variables: Mapping[str, str] = field(default_factory=dict)
-    params: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = {}
+    params: Mapping[str, str] = {}
     hint: str = ""
     any_tags: tuple[TagQuery, ...] = ()
     detects: bool = True
@@ -52,12 +51,17 @@ def read_needs(
     target: Target,
 ) -> list[Need]:
     """The requests that apply, in the order in which to resolve them: compilers first."""
-    deps = {name: _read(context, dep, placeholders, target) for name, dep in deps.items()}
+    deps, variables = dict(deps), placeholders.variables
+    for name, dep in deps.items():
+        if dep.keys() - _KEYS:  # plugins read the keys that are not ck's own
+            given = {"request": dep, "variables": variables, "target": target}
+            for changes in context.plugins.collect("ck_request", **given):
+                deps[name] = {**deps[name], **changes}
     needs = [
         Need(
             name,
             TagQuery.parse(placeholders.words(as_list(dep["tags"])), dep.get("no_tags")),
-            VersionRange.between(dep.get("version_from"), dep.get("version_to")),
+            VersionRange(dep.get("version_from"), dep.get("version_to")),
             for_host=as_flag(dep.get("force_target_as_host")),
             linked=not as_flag(dep.get("skip_linking")),
             variables=placeholders.mapping(dep.get("env")),
@@ -75,23 +79,10 @@ def read_needs(
     return sorted(needs, key=lambda need: not need.is_compiler)
 
 
-def _read(
-    context: Context, request: Mapping[str, Any], placeholders: Placeholders, target: Target
-) -> dict[str, Any]:
-    """A request, with what plugins make of the keys that are not ck's own."""
-    read = dict(request)
-    if request.keys() - _KEYS:
-        for changes in context.plugins.collect(
-            "ck_request", request=request, variables=placeholders.variables, target=target
-        ):
-            read |= changes
-    return read
-
-
 def with_compiler(deps: Mapping[str, Any]) -> dict[str, Any]:
     """``deps`` with a request for any C compiler, unless they ask for a compiler already."""
     for tags in (set(as_list(dep["tags"])) for dep in deps.values() if "when" not in dep):
         languages = {tag for tag in tags if tag.startswith("lang-")}
         if "compiler" in tags and (not languages or languages & {"lang-c", "lang-cpp"}):
             return dict(deps)
-    return {"compiler": C_COMPILER, **deps}
+    return {"compiler": {"tags": "compiler,lang-c"}, **deps}

@@ -12,9 +12,9 @@ from ck import CkError, as_list, as_text, did_you_mean
 PLACEHOLDER = re.compile(r"\$#(?P<name>[^#\n]+)#\$|\$<<(?P<variable>\w+)>>\$")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Placeholders:
-    """``owner`` is named in errors. A value of ``None`` is a parameter that was left unset."""
+    """The values to fill in, where ``None`` is an unset parameter. Errors name ``owner``."""
 
     owner: str
     values: Mapping[str, object]

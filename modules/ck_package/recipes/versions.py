@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from ck import as_text
@@ -13,7 +13,7 @@ from ck import as_text
 
 @functools.total_ordering
 class Version:
-    """Compares with another, or with a tuple of numbers. Iterating gives CK 2's numbers."""
+    """A version that compares with another or a tuple. Iterating gives CK 2's numbers."""
 
     def __init__(self, parts: list[str], text: str) -> None:
         self._text = text
@@ -22,21 +22,17 @@ class Version:
         self.public = self
         """Without a local label such as ``+cpu``."""
         # Numbers alone stay CK 2's, or 2024-02 would be a post-release below 2024-01-15.
-        if text and not all(part.isdecimal() for part in parts):
-            self._read_as_pep_440()
-
-    def _read_as_pep_440(self) -> None:
+        if not text or all(part.isdecimal() for part in parts):
+            return
         from packaging import version
 
-        try:
-            parsed = version.Version(self._text)
-        except version.InvalidVersion:
-            return
-        release = version.Version(parsed.base_version)
-        suffix = (0,) if parsed == release else (1 if parsed > release else -1, parsed)
-        self._key = (parsed.epoch, _trimmed(parsed.release), *suffix)
-        if parsed.local:
-            self.public = parse_version(parsed.public)
+        with contextlib.suppress(version.InvalidVersion):
+            parsed = version.Version(text)
+            release = version.Version(parsed.base_version)
+            suffix = (0,) if parsed == release else (1 if parsed > release else -1, parsed)
+            self._key = (parsed.epoch, _trimmed(parsed.release), *suffix)
+            if parsed.local:
+                self.public = parse_version(parsed.public)
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._numbers)
@@ -77,24 +73,12 @@ def _trimmed(numbers: Iterable[int]) -> tuple[int, ...]:
     return tuple(kept)
 
 
-def version_tags(version: str) -> list[str]:
-    """``v1``, ``v1.2`` and ``v1.2.3`` for 1.2.3."""
-    parts = version.split(".") if version else []
-    return ["v" + ".".join(parts[: count + 1]) for count in range(len(parts))]
-
-
-@dataclass(frozen=True)
 class VersionRange:
-    """Both ends are included. Something without a version is always inside."""
+    """A range that includes both ends. An empty version is inside every range."""
 
-    lowest: Version | None = None
-    highest: Version | None = None
-
-    @classmethod
-    def between(cls, lowest: object, highest: object) -> VersionRange:
-        return cls(
-            *(None if end in (None, "", []) else parse_version(end) for end in (lowest, highest))
-        )
+    def __init__(self, lowest: object = None, highest: object = None) -> None:
+        ends = (None if end in (None, "", []) else parse_version(end) for end in (lowest, highest))
+        self.lowest, self.highest = ends
 
     def __contains__(self, version: str) -> bool:
         number = parse_version(version)

@@ -10,8 +10,7 @@ from pathlib import Path
 from ck_package.recipes.versions import parse_version
 from ck_package.steps import Step
 from ck_package.toolchains import zig_flags
-from ck_package.toolchains.android import PAGE_FLAG
-from ck_package.toolchains.sysroot import Sysroot, files_digest
+from ck_package.toolchains.android import PAGE_FLAG, Sysroot, files_digest
 from ck_package.toolchains.toolchain import Toolchain
 from ck_platform import PROCESSORS
 
@@ -31,7 +30,7 @@ class Zig(Toolchain):
         return ""
 
     def for_program(self, static: bool) -> Toolchain:
-        """Zig has no bionic and cannot link glibc statically, but it carries musl."""
+        """Use musl where needed: zig has no bionic, and cannot link glibc statically."""
         if self.is_cross or (static and self.target.system == "linux"):
             return replace(self, target=replace(self.target, libc="musl"))
         return self
@@ -108,7 +107,7 @@ class Zig(Toolchain):
         return zig_flags.translated(argv) if self._translates else argv
 
     def _target_flags(self) -> list[str]:
-        """Left alone, zig would tune for this very CPU and ask a missing cc for its headers."""
+        """Flags that name the target, lest zig tune for this CPU and ask cc for headers."""
         target = self.target
         architecture = _ARCHITECTURES.get(target.architecture, target.architecture)
         if target.system not in ("linux", "android"):
