@@ -18,7 +18,7 @@ from ck_experiment.records.experiments import open_experiment, read_points
 from ck_experiment.records.points import FILES_CHANGED, Goal, Point, Recording, label
 from ck_experiment.records.recorder import Recorder, save_recording
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
-from ck_repo.secrets import Secrets
+from ck_repo import Secrets
 
 _LEAST_REPETITIONS = 5
 _STILL_TRUE = ("program_uid", "protocol", "not_secret")

@@ -16,7 +16,7 @@ from ck_experiment.records.points import Point
 from ck_package import Resolver, Scope, digest, file_digest
 from ck_platform import find_target
 from ck_program import Place, Program, RunOptions, needs, repo_members
-from ck_repo.secrets import Secrets
+from ck_repo import Secrets
 
 _NAME = "sent"
 _FILES = ".files"

@@ -22,7 +22,7 @@ from ck_experiment.records.file_format import MARKS_END, RecordingFile, load_fil
 from ck_experiment.records.points import INHERITED, Point, Recording, point_id
 from ck_experiment.records.recorder import FileRecorder, Recorder, save_recording
 from ck_package import digest
-from ck_repo.secrets import HIDDEN, Secrets
+from ck_repo import HIDDEN, Secrets
 
 CURRENT = "current"
 

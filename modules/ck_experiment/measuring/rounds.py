@@ -19,7 +19,7 @@ from ck_experiment.records.recorder import Recorder
 from ck_experiment.statistics.summaries import Summary
 from ck_platform import Machine, Target, machine_for
 from ck_program import Launch, Place, Program, RunOptions
-from ck_repo.secrets import Secrets
+from ck_repo import Secrets
 
 MAX_REPETITIONS = 1_000_000
 _LEAST_FOR_PRECISION = 6

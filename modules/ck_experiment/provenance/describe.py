@@ -14,8 +14,7 @@ from ck_experiment.provenance.revisions import repo_states
 from ck_experiment.records.points import INHERITED, comparable
 from ck_package import Env, digest, file_digest, payload
 from ck_program import Launch
-from ck_repo import is_secret_file
-from ck_repo.secrets import HIDDEN, Secrets
+from ck_repo import HIDDEN, Secrets, is_secret_file
 
 _SPEED_VARIABLES = re.compile(
     r"(G?OMP|KMP|MKL|OPENBLAS|GOTO|BLIS|DNNL|ONEDNN|TBB|MALLOC|TCMALLOC|MIMALLOC|POCL|XLA|JAX)_.*"

@@ -12,7 +12,7 @@ from typing import Any
 
 from ck import CkError, as_text
 from ck_package import digest
-from ck_repo.secrets import HIDDEN
+from ck_repo import HIDDEN
 
 FORMAT = 1
 INHERITED = "inherited"
