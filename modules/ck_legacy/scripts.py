@@ -17,9 +17,8 @@ from types import ModuleType
 from typing import Any
 
 from ck import CkError, Context
-from ck_legacy import kernel
-from ck_legacy.kernel.session import is_serving, serving
 from ck_legacy.old_python import advice, old_imports
+from ck_legacy.session import is_serving, serving
 
 # The working folder, the variables and the streams belong to the whole process.
 _ONE_AT_A_TIME = threading.RLock()
@@ -28,8 +27,9 @@ _ONE_AT_A_TIME = threading.RLock()
 class Script:
     """A loaded file. ``code`` holds its globals."""
 
-    def __init__(self, context: Context, path: Path, code: ModuleType) -> None:
+    def __init__(self, context: Context, path: Path, code: ModuleType, kernel: ModuleType) -> None:
         self._context = context
+        self._kernel = kernel
         self.path = path
         self.code = code
 
@@ -49,7 +49,7 @@ class Script:
         The dictionaries within ``inputs`` are not copied: hooks answer by changing them, too.
         """
         with _kept_surroundings(folder, variables or {}), _without_piped_input():
-            result = self.invoke(name, {**inputs, "ck_kernel": kernel})
+            result = self.invoke(name, {**inputs, "ck_kernel": self._kernel})
         if status := status_of(result):
             line = getattr(getattr(getattr(self.code, name), "__code__", None), "co_firstlineno", 1)
             cause = result.get("error") or f"it returned {status}"
@@ -70,8 +70,8 @@ class Script:
         return result
 
 
-def load_script(context: Context, path: Path) -> Script:
-    """Run a file's top level. Each load has globals of its own."""
+def load_script(context: Context, path: Path, kernel: ModuleType) -> Script:
+    """Run a file's top level. Each load has globals of its own; hooks are given ``kernel``."""
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -84,7 +84,7 @@ def load_script(context: Context, path: Path) -> Script:
 
     with _kept_surroundings(None, {}), _without_piped_input():
         _guarded(context, path, "<module>", run)
-    return Script(context, path, code)
+    return Script(context, path, code, kernel)
 
 
 def status_of(result: Mapping[str, Any]) -> int:
@@ -146,7 +146,7 @@ def _kept_surroundings(folder: Path | None, variables: Mapping[str, str]) -> Ite
 
 @contextlib.contextmanager
 def _without_piped_input() -> Iterator[None]:
-    """A hook that reads from a pipe which nobody writes to would wait for ever."""
+    """Read from /dev/null, since a hook would wait for ever on a pipe that nobody writes to."""
     if os.isatty(0):
         yield
         return

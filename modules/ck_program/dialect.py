@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Dialect(NamedTuple):
-    """The subclasses that stand in for each stage, from the meta to the result."""
+    """The subclasses that read, build and run a program. They override only public members."""
 
     program: type[Program]
     compilation: type[Compilation]

@@ -113,11 +113,22 @@ def test_the_last_compile_changes_no_benchmark_and_no_replay(cli):
     assert len(list(cli.tools.glob("builds/p-*/*/ck-build.json"))) == 2
 
 
-def test_a_program_without_hooks_does_not_import_what_runs_them(cli):
-    program(cli, "true")
+def test_a_warm_run_imports_nothing_for_builds_hooks_or_references(cli):
+    old_c_program(cli)
+    cli.ok("compile", "program:p")
     imported = cli.ok("run", "program:p", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "ck_legacy.programs.running" in imported
     assert not re.search(r"ck_legacy\.(scripts|kernel)", imported)
+    assert not re.search(r"programs\.(flags|processing|validation|calibration)", imported)
+    assert not re.search(r"ck_program\.(building\.sources|readers\.(numbers|diff))", imported)
+
+
+def test_the_table_gives_units_and_only_the_rows_that_say_something(cli):
+    program(cli, "exit $STATUS", LOOP, {"ignore_return_code": "yes"})
+    plain = cli.ok("run", "program:p", "--repeat=1", "--env.STATUS=0").stdout
+    assert re.fullmatch(r"Result +Value +Unit\nexecution_time +\S+ +s\nFiles: .*\n", plain)
+    rows = cli.ok("run", "program:p", "--repeat=2", "--env.STATUS=3").stdout
+    assert re.search(r"total_execution_time +\S+ +s\nrepeat +2 *\nreturn_code +3 *\nFiles", rows)
 
 
 def test_old_c_gives_the_hosts_output_under_the_emulator(cli, zig_cache):

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from ck import CkError, Context
+from ck_legacy import kernel
 from ck_legacy.scripts import load_script
 
 
@@ -11,7 +12,7 @@ from ck_legacy.scripts import load_script
 def load(tmp_path):
     def written(text):
         (tmp_path / "custom.py").write_text(text)
-        return load_script(Context(), tmp_path / "custom.py")
+        return load_script(Context(), tmp_path / "custom.py", kernel)
 
     return written
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ck_legacy.kernel import session, store
+from ck_legacy import session
+from ck_legacy.kernel import store
 from ck_legacy.kernel.calling import access
 from ck_legacy.kernel.files import (
     convert_json_str_to_dict,

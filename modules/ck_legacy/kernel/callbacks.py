@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ck import Cid, CkError, as_flag
 from ck_legacy.kernel import system
-from ck_legacy.kernel.session import Values, current
+from ck_legacy.session import Values, current
 
 
 class Callback(NamedTuple):
@@ -79,7 +79,7 @@ def _borrowed_function(inputs: Values) -> Values:
         raise CkError("the action run of script is supported only with the keys code and func")
     context, module = current().context, inputs.get("script_module_uoa") or "script"
     entry = context.store.entry(Cid(inputs.get("repo_uoa", ""), module, inputs.get("data_uoa", "")))
-    script = load_script(context, entry.path / f"{inputs['code']}.py")
+    script = load_script(context, entry.path / f"{inputs['code']}.py", kernel)
     return script.invoke(inputs["func"], {"ck_kernel": kernel, **inputs.get("dict", {})})
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import ck
 from ck import CkError, Context, as_flag, to_plain
 from ck_legacy.kernel.callbacks import CALLBACKS
-from ck_legacy.kernel.session import Values, answering, current, is_serving
-from ck_legacy.modules.running import Answer
+from ck_legacy.session import Answer, Values, answering, current, is_serving
 
 _ADDRESS = ("action", "cid", "cids", "repo_uoa", "module_uoa", "data_uoa", "common_func")
 # These change nothing about what ck does: it always sorts keys, locks, and sets no time limit.

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ck import CkError, as_flag, write_atomically
-from ck_legacy.kernel.session import Values, answering
+from ck_legacy.session import Values, answering
 
 
 @answering

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, Context, NotFound, as_flag, read_document
-from ck_legacy.kernel.session import Values, answering, current
+from ck_legacy.session import Values, answering, current
 
 _CONSTANTS = {
     "subdir_ck_ext": ".cm",
@@ -103,7 +103,7 @@ def load_module_from_path(inputs: Values) -> Values:
     path = Path(inputs["path"], f"{inputs['module_code_name']}.py").absolute()
     if not path.is_file():
         raise NotFound(f"{path} not found")
-    script = load_script(current().context, path)
+    script = load_script(current().context, path, kernel)
     code: Any = script.code
     code.ck = kernel
     if inputs.get("cfg") is not None:

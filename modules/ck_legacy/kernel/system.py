@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ck import CkError, TimedOut, as_flag
-from ck_legacy.kernel.session import Values, answering, current
+from ck_legacy.session import Values, answering, current
 
 
 def out(text: object) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ck import CkError, as_flag
-from ck_legacy.kernel.session import Values, answering
+from ck_legacy.session import Values, answering
 
 
 def get_from_dicts(

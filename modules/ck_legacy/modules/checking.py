@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from ck import CkError, Context, Entry
+from ck import Context, Entry
 from ck_legacy import kernel
 from ck_legacy.kernel.calling import is_missing
-from ck_legacy.modules.running import CODE, functions_of
+from ck_legacy.modules.running import CODE, functions_of, parsed
 
 _HOOK_FILES = ("customize.py", "custom.py", "preprocess.py", "postprocess.py")
 
@@ -21,19 +20,6 @@ def problems(context: Context, entry: Entry) -> Iterator[str]:
     for path in (entry.path / name for name in _HOOK_FILES):
         if path.is_file():
             yield from _unsupported(context, path, parsed(path))
-
-
-def parsed(path: Path) -> ast.Module:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(path.read_bytes())
-    except OSError as error:
-        raise CkError(f"cannot read {path.name}: {error.strerror}") from error
-    except SyntaxError as error:
-        raise CkError(f"{path.name}, line {error.lineno}: not Python 3: {error.msg}") from error
-    except (ValueError, RecursionError, MemoryError) as error:
-        raise CkError(f"{path.name}: not Python 3: {error}") from error
 
 
 def _module_problems(context: Context, entry: Entry) -> Iterator[str]:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ck import Cid, CkError, Context, Entry, ModuleAction, as_text
+from ck_legacy.session import Answer
 
 if TYPE_CHECKING:
     from ck_legacy.scripts import Script
@@ -16,13 +19,6 @@ CODE = "module.py"
 
 # A module keeps its globals, and is initialised once, however often a command calls it.
 _SCRIPTS = "ck_legacy_scripts"
-
-
-class Answer(dict[str, Any]):
-    """What an action returned. It has printed whatever people should see."""
-
-    def view(self) -> list[str]:
-        return []
 
 
 def functions_of(module: Entry) -> dict[str, str]:
@@ -43,9 +39,20 @@ def actions_of(context: Context, module: Entry) -> Iterator[ModuleAction]:
         yield ModuleAction(name, description, partial(_run, context, module, function))
 
 
-def _docstrings(module: Entry) -> dict[str, str]:
-    from ck_legacy.modules.checking import parsed
+def parsed(path: Path) -> ast.Module:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(path.read_bytes())
+    except OSError as error:
+        raise CkError(f"cannot read {path.name}: {error.strerror}") from error
+    except SyntaxError as error:
+        raise CkError(f"{path.name}, line {error.lineno}: not Python 3: {error.msg}") from error
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise CkError(f"{path.name}: not Python 3: {error}") from error
 
+
+def _docstrings(module: Entry) -> dict[str, str]:
     try:
         statements = parsed(module.path / CODE).body
     except CkError:
@@ -89,7 +96,7 @@ def _loaded(context: Context, module: Entry) -> Script:
 
     scripts: dict[str, Script] = vars(context).setdefault(_SCRIPTS, {})
     if module.folder not in scripts:
-        script = load_script(context, module.path / CODE)
+        script = load_script(context, module.path / CODE, kernel)
         alias = "" if module.name == module.uid else module.name
         work = {
             "self_module_uid": module.uid,

@@ -7,11 +7,13 @@ import os
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ck import Cid, Context
-from ck_package import Env, Toolchain, processor_count
 from ck_platform import PROCESSORS, Target
+
+if TYPE_CHECKING:
+    from ck_package import Env, Toolchain
 
 _POSIX = {
     "bin_prefix": "./",
@@ -27,7 +29,7 @@ _POSIX = {
 
 
 def os_dict(context: Context, target: Target) -> dict[str, Any]:
-    """An imported ``os`` entry of the same name supplies the keys that ours has no use for."""
+    """A target as CK 2's ``os`` meta. An imported entry of its name supplies further keys."""
     processor = PROCESSORS.get(target.architecture)
     facts: dict[str, Any] = _POSIX | {
         "bits": str(target.bits),
@@ -50,6 +52,8 @@ def os_id(target: Target) -> str:
 
 
 def os_inputs(context: Context, host: Target, target: Target) -> dict[str, Any]:
+    from ck_package import processor_count
+
     inputs: dict[str, Any] = {"target_device_id": "", "interactive": "", "out": ""}
     for role, system in (("host", host), ("target", target)):
         inputs[f"{role}_os_uoa"] = system.name

@@ -74,9 +74,10 @@ class Hooks:
 
     @cached_property
     def _script(self) -> Script | None:
+        from ck_legacy import kernel
         from ck_legacy.scripts import load_script
 
-        return load_script(self._context, self.path) if self.path.is_file() else None
+        return load_script(self._context, self.path, kernel) if self.path.is_file() else None
 
 
 class Soft:

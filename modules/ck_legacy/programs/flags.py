@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ck import as_flag, as_list
 from ck_legacy.packages.inputs import os_id
-from ck_package import Placeholders, Toolchain, parse_version, split_flags
-from ck_program import Compilation
+from ck_legacy.programs.keys import compiler_variable
+from ck_package import Placeholders, parse_version, split_flags
+from ck_program import BuildRequest
 
 _ONCE_WARNINGS = (
     "implicit-function-declaration",
@@ -22,16 +22,15 @@ _ONCE_WARNINGS = (
 _FIRST_STRICT_GCC = 14
 
 
-@dataclass(frozen=True)
-class Flags:
-    """Made afresh when needed, since an env's variables come with its install."""
+class Flags(NamedTuple):
+    """A build's flags. Not to be kept, since an env's variables come with its install."""
 
-    build: Compilation
+    build: BuildRequest
     fill: Placeholders
 
     @property
     def before(self) -> list[str]:
-        """All of the compiler's but the user's. As in CK 2, nothing is optimised unasked."""
+        """The compiler's flags, but for the user's. As in CK 2, nothing is optimised unasked."""
         build, toolchain, meta = self.build, self.build.toolchain, self._meta
         folders = [""] * (not as_flag(meta.get("skip_local_include")))
         folders += self.fill.words(as_list(meta.get("include_dirs")))
@@ -68,7 +67,7 @@ class Flags:
 
     @property
     def linker(self) -> list[str]:
-        """The user's compiler flags come too, since -fopenmp and -fsanitize need the linker."""
+        """The linker's flags, with the compiler's too, since -fopenmp and -fsanitize need both."""
         declared = self.fill.flags(self._meta.get("compile_flags", ()))
         own = self.build.toolchain.program_flags(self.build.static)
         # With -O0 here, zig would first build a debugging C library.
@@ -87,23 +86,37 @@ class Flags:
         ]
 
     @property
+    def lenience(self) -> list[str]:
+        """The flags that make today's compilers accept the C that those of CK 2's time did."""
+        toolchain = self.build.toolchain
+        if toolchain.name == "gcc":
+            is_strict = parse_version(toolchain.compiler.version) >= (_FIRST_STRICT_GCC,)
+            return ["-fcommon", *(["-std=gnu17", "-fpermissive"] if is_strict else [])]
+        relaxed = [f"-Wno-error={warning}" for warning in _ONCE_WARNINGS]
+        # Without optimisation, zig traps on undefined behaviour.
+        return ["-fcommon", "-Wno-unknown-warning-option", "-fno-sanitize=undefined", *relaxed]
+
+    def exported(self, binary_name: str) -> dict[str, str]:
+        """The variables that a compile script reads its flags from. It expands them unquoted."""
+        lenient = self.lenience if compiler_variable(self._meta) == "CK_CC" else []
+        words = {
+            "COMPILER_FLAGS_BEFORE": [*lenient, *self.before],
+            "COMPILER_FLAGS": [*lenient, *self.speed, *self.user],
+            "COMPILER_VARS": self.macros,
+            "LINKER_FLAGS_BEFORE": self.linker,
+            "LINKER_LIBS": self.libraries,
+            "TARGET_EXE": [binary_name],
+        }
+        return {f"CK_PROG_{name}": " ".join(value) for name, value in words.items()}
+
+    @property
     def _meta(self) -> Mapping[str, Any]:
         return self.build.program.meta
 
     def _split(self, key: str) -> list[str]:
-        """Split before filling, so that a path with a space in it stays one word."""
+        """A key's flags, split before filling so that a path with a space stays one word."""
         return self.fill.flags(split_flags(self._meta.get(key) or ""))
 
     def _named(self, key: str) -> list[str]:
         values = (self.fill.variables.get(name) for name in as_list(self._meta.get(key)))
         return [value for value in values if value]
-
-
-def lenience(toolchain: Toolchain) -> list[str]:
-    """What makes today's compilers accept the C that those of CK 2's time did."""
-    if toolchain.name == "gcc":
-        is_strict = parse_version(toolchain.compiler.version) >= (_FIRST_STRICT_GCC,)
-        return ["-fcommon", *(["-std=gnu17", "-fpermissive"] if is_strict else [])]
-    relaxed = [f"-Wno-error={warning}" for warning in _ONCE_WARNINGS]
-    # Without optimisation, zig traps on undefined behaviour.
-    return ["-fcommon", "-Wno-unknown-warning-option", "-fno-sanitize=undefined", *relaxed]

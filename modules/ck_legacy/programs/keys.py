@@ -31,14 +31,14 @@ _SHARED_RUN_TIME_KEYS = {
 }
 _UNSUPPORTED_KEYS = {"use_preprocess_compilation_scripts"}
 _UNSUPPORTED_REQUEST_KEYS = {"extra_ld_vars", "update_tags_by_target_platform2"}
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = (
     r"\$#(src_path_local|ck_take_from_\{.*?\}|dataset_filename_\d+|dataset_number"
     r"|script_ext|up_dir|dir_sep|env1)#\$"
 )
 
 
 def is_used(value: object) -> bool:
-    """CK 2's templates leave most keys present and blank."""
+    """Whether a value says anything. CK 2's templates leave most keys present and blank."""
     return value not in (None, "", "no", [], {})
 
 
@@ -53,12 +53,12 @@ def is_ck2(meta: Mapping[str, Any]) -> bool:
         or any(REPEAT in owner.get("run_vars", ()) for owner in (meta, *commands))
         or any(_uses(command, _COMMAND_KEYS) for command in commands)
         or any(_uses(command["run_time"], _RUN_TIME_KEYS) for command in commands)
-        or bool(_PLACEHOLDER.search(json.dumps(commands)))
+        or bool(re.search(_PLACEHOLDER, json.dumps(commands)))
     )
 
 
 def unsupported_in_build(meta: Mapping[str, Any]) -> list[str]:
-    """A build without these would not be the one that the meta asks for."""
+    """The keys that ck lacks, and without which the build would be another."""
     return sorted(key for key in _UNSUPPORTED_KEYS if is_used(meta.get(key)))
 
 

@@ -16,7 +16,7 @@ from ck_legacy.packages.inputs import hook_deps, os_inputs
 from ck_legacy.programs.invocation import Ck2Invocation
 from ck_legacy.programs.staging import ENTRY
 from ck_package import Step, StepRunner
-from ck_platform import Host, host_target
+from ck_platform import host_target
 from ck_program import shell_command
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _LOG = "processing.log"
 
 
 class Processing:
-    """A ``stage`` is ``pre`` or ``post``. Hooks may change ``run_time``, and later ones see it."""
+    """Runs the ``pre`` and ``post`` stages. Hooks may change ``run_time``, for later ones too."""
 
     def __init__(self, context: Context, call: Ck2Invocation) -> None:
         self._context = context
@@ -40,7 +40,7 @@ class Processing:
         yield from (shlex.join(self._argv(text)) for text in self._commands(stage))
 
     def before(self) -> Ck2Invocation:
-        """Returns the invocation as the hook leaves it."""
+        """Run the ``pre`` stage. Returns the invocation as its hook leaves it."""
         if path := self._named_hook("pre"):
             inputs = self._inputs()
             given = dict(inputs["env"])
@@ -52,7 +52,7 @@ class Processing:
         return self._call
 
     def after(self) -> dict[str, Any]:
-        """Returns the characteristics that hooks report."""
+        """Run the ``post`` stage. Returns the characteristics that its hooks report."""
         characteristics: dict[str, Any] = {}
         if path := self._named_hook("post"):
             characteristics |= self._postprocess(path)
@@ -78,7 +78,7 @@ class Processing:
 
     @property
     def _here(self) -> Ck2Invocation:
-        return replace(self._call, machine=Host())
+        return self._call.on_host()
 
     def _take(
         self, result: Mapping[str, Any], given: Mapping[str, Any], env: Mapping[str, Any]
@@ -121,13 +121,14 @@ class Processing:
         return path if path.is_file() else None
 
     def _load(self, path: Path) -> Script:
-        """From the run's copy of the entry, as a hook may write beside its ``__file__``."""
+        """Load a hook from the run's copy of the entry, as it may write beside its file."""
+        from ck_legacy import kernel
         from ck_legacy.scripts import load_script
 
         entry = self._call.program.entry.path
         if path.is_relative_to(entry):
             path = self._call.folder / ENTRY / path.relative_to(entry)
-        return load_script(self._context, path)
+        return load_script(self._context, path, kernel)
 
     def _script_of(self, text: str) -> Path | None:
         program, _, file = text.strip().partition(" ")

@@ -6,7 +6,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,18 +18,19 @@ BUILD_OPTIONS = ("speed", "flags", "lflags", "static")
 REQUEST = "ck-request.json"
 """In a build's folder: the options with which ``ck compile`` asked for it."""
 
-_VARIABLE = re.compile(r"\$#env1#\$(\w+)\$#env2#\$")
-_TAKEN = re.compile(r"\$#(ck_take_from_\{(.*?)\})#\$")
+_VARIABLE = r"\$#env1#\$(\w+)\$#env2#\$"
+_TAKEN = r"\$#(ck_take_from_\{(.*?)\})#\$"
 _CONSTANTS = {"$#script_ext#$": ".sh", "$#dir_sep#$": "/"}
 _C_LANGUAGES = {"lang-c", "lang-cpp"}
 
 
-@dataclass(frozen=True)
 class Ck2Program(Program):
     @cached_property
     def meta(self) -> dict[str, Any]:
-        """With the placeholders filled that are the same on every POSIX system."""
-        text = _VARIABLE.sub(r"$<<\1>>$", json.dumps(self.entry.meta))
+        """The meta, with the placeholders filled that are the same on every POSIX system."""
+        text = json.dumps(self.entry.meta)
+        if "$#env1#$" in text:
+            text = re.sub(_VARIABLE, r"$<<\1>>$", text)
         for placeholder, value in _CONSTANTS.items():
             text = text.replace(placeholder, value)
         return dict(json.loads(text))
@@ -41,14 +42,15 @@ class Ck2Program(Program):
 
     @property
     def commands(self) -> dict[str, dict[str, Any]]:
-        """Each knows its ``cmd_key``, by which references and dependencies are chosen."""
+        """The commands, each with its ``cmd_key``, which chooses references and dependencies."""
         return {key: {**command, "cmd_key": key} for key, command in super().commands.items()}
 
     def command(self, context: Context, key: str) -> dict[str, Any]:
         command = super().command(context, key)
         for name in passed_over(self.meta, command):
             context.store.warn(f"{self.entry}: going on without {name}, which is not supported")
-        for name, address in _TAKEN.findall(json.dumps([command, self.meta.get("run_vars")])):
+        text = json.dumps([command, self.meta.get("run_vars")])
+        for name, address in re.findall(_TAKEN, text) if "ck_take_from_" in text else ():
             cid = Cid.parse(address if ":" in address else f"program:{address}")
             try:
                 self.derived[name] = f"{context.store.entry(cid).path}/"
@@ -57,9 +59,9 @@ class Ck2Program(Program):
         return command
 
     def options_for_run(self, context: Context, given: RunOptions) -> RunOptions:
-        """CK 2's users say ``ck compile --speed``, and expect a plain ``ck run`` to use that."""
+        """The options, with those of the last ``ck compile`` if none of them is given."""
         requests = list(folder_of(builds_folder(context), self.entry).glob(f"*/{REQUEST}"))
-        if not requests or any(getattr(given, name) for name in BUILD_OPTIONS):
+        if not requests or given.compiler_options:
             return given
         last = read_document(max(requests, key=lambda file: file.stat().st_mtime_ns))
         if chosen := {name: last[name] for name in BUILD_OPTIONS if last.get(name)}:
@@ -78,13 +80,13 @@ class Ck2Program(Program):
         return {"cc": {"tags": "compiler,lang-c"}, **deps}
 
     def run_deps(self, command: Mapping[str, Any]) -> dict[str, Any]:
-        """CK 2's scripts ask for their interpreter in ``compile_deps``."""
+        """The ``run_deps``, and a script's ``compile_deps``, which name its interpreter."""
         unbuilt = {} if self.compiles_for(command) else super().compile_deps(command)
         return _for_command({**unbuilt, **super().run_deps(command)}, command)
 
 
 def as_typed(options: Mapping[str, object]) -> str:
-    """Those of the build options that are set, as on a command line."""
+    """The build options that are set, as on a command line."""
     chosen = ((name, value) for name, value in options.items() if value)
     return shlex.join(f"--{name}" if v is True else f"--{name}={v}" for name, v in chosen)
 
@@ -99,7 +101,7 @@ def _for_command(deps: Mapping[str, Any], command: Mapping[str, Any]) -> dict[st
 
 
 def _with_our_toolkit(request: dict[str, Any]) -> dict[str, Any]:
-    """The toolchain knows how to drive only the nvcc that ck's own soft finds."""
+    """Ask for the nvcc that ck's own soft finds, the only one that the toolchain can drive."""
     tags = as_list(request["tags"])
     if "compiler" not in tags or not {"cuda", "lang-c-cuda"} & set(tags):
         return request

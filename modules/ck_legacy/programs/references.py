@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from ck import Cid, CkError, Context, Draft, as_list
+from ck import Cid, Context, Draft, as_list
 from ck_legacy.programs.invocation import Ck2Invocation
 from ck_legacy.programs.keys import REPEAT
 from ck_legacy.programs.program import BUILD_OPTIONS, as_typed
@@ -21,7 +21,7 @@ _BUILD_NOTE = "ck-built-with.txt"
 
 
 class Reference:
-    """That of one command, dataset, file and repeat count."""
+    """The reference output of one command, dataset, file and repeat count."""
 
     def __init__(self, context: Context, call: Ck2Invocation) -> None:
         self._store = context.store
@@ -44,7 +44,7 @@ class Reference:
         return f"the reference was built with {then}, and this run with {self._built_with}"
 
     def record(self, outputs: Outputs) -> Path:
-        """Always in ``local``, which is looked in first."""
+        """Store the outputs in ``local``, which is looked in first."""
         cid, local = Cid("local", _MODULE, self._entry), self._store.repo("local")
         if self._built_with:
             outputs = {_BUILD_NOTE: os.fsencode(f"{self._built_with}\n"), **outputs}
@@ -63,22 +63,14 @@ class Reference:
         return folder
 
 
-def output_names(call: Ck2Invocation) -> list[str]:
-    names = call.placeholders.words(as_list(call.run_time.get("run_correctness_output_files")))
-    for name in names:
-        if os.path.isabs(name) or ".." in Path(name).parts:
-            raise CkError(f"the correctness file {name} must be inside the run's folder")
-    return names
-
-
 def read_outputs(call: Ck2Invocation) -> Outputs:
-    """Those that exist. A path of this run's copies is read as the original's, as CK 2 saw it."""
+    """The outputs that exist, with the paths of this run's copies changed to the originals'."""
     values = call.placeholders.values
     originals = {values["src_path"]: call.program.entry.path}
     if call.dataset:
         originals[values["dataset_path"]] = call.dataset.folder
     outputs = {}
-    for name in output_names(call):
+    for name in call.output_names():
         with contextlib.suppress(FileNotFoundError, IsADirectoryError):
             outputs[name] = (call.work / name).read_bytes()
             for copy, original in originals.items():

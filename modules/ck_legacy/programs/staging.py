@@ -1,4 +1,4 @@
-"""CK 2 works in ``ENTRY/tmp``, and its programs read and write ``../``. They get a copy."""
+"""Copying entries for a build or run: CK 2's programs work in ``tmp``, and write to ``../``."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ck_package import payload
 
 ENTRY, WORK, DATASET = "entry", "entry/tmp", "dataset"
 
-_SIBLING = re.compile(r"(?:\.\./|#\$)\.\./(\w[\w.-]*)/")
+_SIBLING = r"(?:\.\./|#\$)\.\./(\w[\w.-]*)/"
 
 
 def own_files(folder: Path) -> Iterator[Path]:
@@ -22,7 +22,8 @@ def own_files(folder: Path) -> Iterator[Path]:
 
 def siblings(entry: Path, text: str) -> list[Path]:
     """The entries beside this one that ``text`` reaches, as in ``../../common/run.sh``."""
-    folders = (entry.parent / name for name in sorted(set(_SIBLING.findall(text))))
+    names = re.findall(_SIBLING, text) if "../" in text else []
+    folders = (entry.parent / name for name in sorted(set(names)))
     return [folder for folder in folders if folder.is_dir()]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -9,9 +10,11 @@ from pathlib import Path
 from ck import CkError, Context, as_flag
 from ck_legacy.programs.invocation import Ck2Invocation
 from ck_legacy.programs.keys import REPEAT
-from ck_legacy.programs.processing import Processing
-from ck_legacy.programs.references import Outputs, Reference, output_names, read_outputs
+from ck_legacy.programs.references import Outputs, Reference, read_outputs
 from ck_program import RunOptions, first_difference
+
+Judge = Callable[[Path, Path], str]
+"""Says how an output differs from its reference, in place of comparing their bytes."""
 
 _REMEDIES = (
     "--skip_output_validation runs it unchecked, "
@@ -21,13 +24,10 @@ _BUILD_CAUSES = "That can change rounding, or expose undefined behaviour in the 
 _LONGEST_REPEATED_S = 10
 
 
-class RunAgain(Exception):
-    """This run showed something, and it is the next that counts."""
-
-
 class Validation:
-    """Only the ``usual`` count, the meta's own, gets a reference on disk.
+    """Checks each run of one command.
 
+    Only the ``usual`` count, the meta's own, gets a reference on disk.
     A run at another count is compared with one that CK 2 recorded for that count, with the usual
     one if the meta says that the count does not matter, and else with this command's earlier runs.
     """
@@ -41,14 +41,10 @@ class Validation:
         self._steady: set[str] = set()
         self._last: tuple[int | None, Outputs] = (0, {})
 
-    def applies_to(self, call: Ck2Invocation) -> bool:
-        return bool(output_names(call)) and not self._options.skip_output_validation
-
     def check(
-        self, call: Ck2Invocation, count: int | None, seconds: float, processing: Processing
-    ) -> None:
-        if not self.applies_to(call):
-            return
+        self, call: Ck2Invocation, count: int | None, seconds: float, judge: Judge | None
+    ) -> bool:
+        """Compare or record the output. Returns false if it must be run again to confirm it."""
         outputs = read_outputs(call)
         if self._usual and as_flag(call.run_time.get("output_invariant_of_repeat")):
             count = self._usual
@@ -57,23 +53,26 @@ class Validation:
         folder, is_usual = reference.folder, self._usual in (None, count)
         is_due = self._options.overwrite_reference_output if folder else is_usual
         if is_due and count not in self._recorded:
-            is_tried = seconds <= _LONGEST_REPEATED_S and not processing.judges_output
-            self._record(call, reference, self._confirmed(outputs) if is_tried else outputs)
+            is_tried = seconds <= _LONGEST_REPEATED_S and not judge
+            if (steady := self._confirmed(outputs) if is_tried else outputs) is None:
+                return False
+            self._record(call, reference, steady)
             self._recorded.add(count)
         elif folder:
-            self._compare_with(reference, folder, call, outputs, processing)
-        elif self._last[0] == count and not processing.judges_output:
+            self._compare_with(reference, folder, call, outputs, judge)
+        elif self._last[0] == count and not judge:
             for name in self._steady & self._last[1].keys():
                 if difference := _difference(self._last[1][name], outputs.get(name)):
                     raise _mismatch(call.work / name, "the last run's", difference)
         self._last = count, outputs
+        return True
 
-    def _confirmed(self, outputs: Outputs) -> Outputs:
-        """Those that two runs agree on. Some metas list a log with timings in it."""
+    def _confirmed(self, outputs: Outputs) -> Outputs | None:
+        """The outputs that two runs agree on, after the second. Some metas list a timed log."""
         trial, self._trial = self._trial, None
         if trial is None:
             self._trial = outputs
-            raise RunAgain
+            return None
         if unsteady := [name for name in outputs if outputs[name] != trial.get(name)]:
             names = ", ".join(unsteady)
             self._context.reporter.warn(f"{names} changes from run to run, so is not compared")
@@ -81,7 +80,7 @@ class Validation:
 
     def _record(self, call: Ck2Invocation, reference: Reference, outputs: Outputs) -> None:
         reporter = self._context.reporter
-        if missing := [name for name in output_names(call) if not (call.work / name).is_file()]:
+        if missing := [name for name in call.output_names() if not (call.work / name).is_file()]:
             reporter.warn(f"{call.program} wrote no {', '.join(missing)} to compare")
         if outputs or reference.folder:
             reporter.note(f"Recorded the reference output in {reference.record(outputs)}")
@@ -93,15 +92,15 @@ class Validation:
         folder: Path,
         call: Ck2Invocation,
         outputs: Outputs,
-        processing: Processing,
+        judge: Judge | None,
     ) -> None:
-        self._steady = {name for name in output_names(call) if (folder / name).is_file()}
+        self._steady = {name for name in call.output_names() if (folder / name).is_file()}
         if absent := [name for name in outputs if name not in self._steady]:
             names = ", ".join(absent)
             self._context.store.warn(f"{names} is not compared, as the reference has none")
         for name in sorted(self._steady):
-            if name in outputs and processing.judges_output:
-                difference = processing.judge(call.work / name, folder / name)
+            if name in outputs and judge:
+                difference = judge(call.work / name, folder / name)
             else:
                 difference = _difference((folder / name).read_bytes(), outputs.get(name))
             if difference:

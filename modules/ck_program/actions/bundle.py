@@ -10,14 +10,7 @@ from shlex import quote
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, Repo, action, pack
-from ck_package import (
-    Plan,
-    Resolver,
-    Scope,
-    declared_options,
-    digest,
-    payload,
-)
+from ck_package import Plan, Resolver, Scope, declared_options, digest, payload
 from ck_platform import find_target
 from ck_program.building.compilation import plan_compilation
 from ck_program.recipes.datasets import choose_dataset

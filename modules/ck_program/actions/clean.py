@@ -10,14 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, action
-from ck_package import (
-    Env,
-    InUse,
-    Registry,
-    is_current,
-    read_record,
-)
-from ck_program.building.compilation import BUILD_RECORD, builds_folder, compile_meta_digest
+from ck_package import Env, InUse, Registry, is_current, read_record
+from ck_program.building.compilation import builds_folder, compile_meta_digest
+from ck_program.building.system import BUILD_RECORD
 from ck_program.recipes.program import folder_of
 from ck_program.running.run import RUN_RECORD, runs_folder
 
@@ -126,7 +121,7 @@ def _is_current(record: dict[str, Any], program: Entry, envs: set[str]) -> bool:
 
 
 def _sweep_remains(sweeper: _Sweeper) -> None:
-    """What failed installs left, and finished ones whose env entry was deleted."""
+    """Remove what failed installs left, and finished ones whose env entry was deleted."""
     registry = sweeper.registry
     for folder in [*registry.claimed(registry.work), *registry.claimed(registry.prefixes)]:
         uid = folder.name.rpartition("-")[2]

@@ -11,7 +11,8 @@ from typing import Any
 from ck import Cid, CkError, Context, Curve, Table, action, read_document
 from ck_package import PlanItem, Resolver, Scope, declared_options
 from ck_platform import find_target, machine_for
-from ck_program.building.compilation import BUILD_RECORD, Compilation, plan_compilation
+from ck_program.building.compilation import Compilation, plan_compilation
+from ck_program.building.system import BUILD_RECORD
 from ck_program.readers.output import Curves
 from ck_program.recipes.options import CompileOptions, Place, RunOptions
 from ck_program.recipes.program import Program
@@ -20,11 +21,17 @@ from ck_program.running.launch import Launch
 # Options of CK 2's, kept free so that adding one never takes over a program's parameter.
 _RESERVED = ("tmp_dir", "record", "record_uoa")
 _RUN_ONLY = ("cmd_key", "dataset_uoa", "dataset_file", "timeout", "target", "repeat", "console")
+_UNITS = {
+    "execution_time": "s",
+    "total_execution_time": "s",
+    "compilation_time": "s",
+    "binary_size": "bytes",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """``path`` is the folder of the build or run.
+    """The result of a build or a run, whose folder is ``path``.
 
     ``built`` names the packages and source files that had to be built, and ``deps`` gives the
     UID of each env that was used.
@@ -41,14 +48,14 @@ class Result:
     deps: dict[str, str] = field(default_factory=dict)
     curves: Curves = field(default_factory=dict)
     plan: list[PlanItem] = field(default_factory=list)
+    _shown: dict[str, Any] = field(default_factory=dict)
     _summary: str = ""
 
     def view(self) -> Iterator[str | Curve | Table]:
         yield from (line for item in self.plan for line in item.lines())
         yield from (Curve(name, points) for name, points in self.curves.items())
-        if self.characteristics:
-            rows = [(name, _cell(value)) for name, value in self.characteristics.items()]
-            yield Table(("Result", "Value"), rows)
+        if rows := [(name, _cell(v), _UNITS.get(name, "")) for name, v in self._shown.items()]:
+            yield Table(("Result", "Value", "Unit"), rows)
         if self._summary:
             yield self._summary
 
@@ -88,14 +95,16 @@ def compile_program(
         cached = compilation.is_built
         built = [*(f"package:{env.name}" for env in installed), *compilation.build()]
         compilation.note_request()
+        characteristics = _build_characteristics(compilation)
         return Result(
             compilation.folder,
-            _build_characteristics(compilation),
+            characteristics,
             params=program.params,
             target_os=compilation.target.name,
             binary=compilation.binary,
             built=built,
             deps=compilation.deps.uids,
+            _shown=characteristics,
             _summary=f"{'Up to date:' if cached else 'Built'} {compilation.binary}",
         )
 
@@ -149,10 +158,9 @@ def _carry_out(launch: Launch, dry_run: bool) -> Result:
                 launch.run.context.reporter.note(f"Using {env}")
         characteristics, curves = launch.run.execute()
     caveat = "This run was emulated, so its timings say nothing of a device.\n" * result.emulated
-    summary = f"{caveat}Files: {call.work}"
-    return replace(
-        result, characteristics=characteristics, built=built, curves=curves, _summary=summary
-    )
+    result = replace(result, characteristics=characteristics, built=built, curves=curves)
+    shown = launch.run.shown(characteristics)
+    return replace(result, _shown=shown, _summary=f"{caveat}Files: {call.work}")
 
 
 def _build_characteristics(compilation: Compilation) -> dict[str, Any]:

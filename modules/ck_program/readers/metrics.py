@@ -2,36 +2,26 @@
 
 from __future__ import annotations
 
-import io
 import math
-import os
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, zip_longest
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, NamedTuple
 
 from ck import CkError, Reporter, read_document
 from ck_package import Placeholders, compile_regex
-from ck_program.readers.numbers import captured_value
 from ck_program.readers.output import matches
 
-_NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
-_LONGEST_LINE = 2**22
 
-
-@dataclass(frozen=True)
-class Measurer:
-    """``run_time`` is the command's object of that name, and ``folder`` the run's."""
+class Measurer(NamedTuple):
+    """Reads the results in a run's ``folder``, by the rules in its command's ``run_time``."""
 
     run_time: Mapping[str, Any]
     folder: Path
     entry_folder: Path
     placeholders: Placeholders
-    reporter: Reporter = field(default_factory=Reporter)
+    reporter: Reporter = Reporter()
 
     def stream_file(self, stream: str) -> Path:
         key = {"stdout": "run_cmd_out1", "stderr": "run_cmd_out2"}[stream]
@@ -67,16 +57,14 @@ class Measurer:
         return matches(pattern, self._output(rule.get("file", "stdout")))
 
     def _metric(self, name: str, rule: Mapping[str, Any]) -> Any:
+        from ck_program.readers.numbers import picked_value
+
         found, pick = self._matches(rule["regex"], rule), rule.get("pick", "last")
         if not (first := next(found, None)):
             place = rule.get("file", "stdout")
             raise CkError(f"metric {name}: nothing in {place} matches {rule['regex']}")
         try:
-            if pick in ("first", "last"):
-                return captured_value(
-                    first if pick == "first" else deque(chain([first], found), 1)[0]
-                )
-            return _combined(pick, map(captured_value, chain([first], found)))
+            return picked_value(pick, chain([first], found))
         except CkError as error:
             raise CkError(f"metric {name}: {error.message}", hint=error.hint) from error
 
@@ -89,6 +77,8 @@ class Measurer:
         for found in self._matches(check["lacks"], check) if "lacks" in check else ():
             raise CkError(f"check failed: {place} contains {found[0]!r}")
         if "same_as" in check:
+            from ck_program.readers.difference import first_difference
+
             reference = self.entry_folder / self.placeholders.fill(check["same_as"])
             if not reference.is_file():
                 raise CkError(f"the reference output {reference} is missing")
@@ -96,57 +86,6 @@ class Measurer:
                 difference = first_difference(expected, actual, check.get("tolerance"))
             if difference:
                 raise CkError(f"check failed: {place} differs from {reference.name}: {difference}")
-
-
-def first_difference(expected: IO[bytes], actual: IO[bytes], tolerance: float | None = None) -> str:
-    """Binary files must be equal. Text may differ in line endings, and in numbers by a ratio."""
-    chunks = (iter(partial(file.read, _LONGEST_LINE), b"") for file in (expected, actual))
-    if all(left == right for left, right in zip_longest(*chunks)):
-        return ""
-    try:
-        for number, (left, right) in enumerate(zip_longest(_lines(expected), _lines(actual)), 1):
-            if left is None or right is None:
-                if left or right:  # empty lines at the end do not count
-                    counts = (sum(1 for _ in _lines(file)) for file in (expected, actual))
-                    return "expected {} lines, got {}".format(*counts)
-            elif left != right and (tolerance is None or not _close(left, right, tolerance)):
-                return f"line {number}: expected {left[:80]!r}, got {right[:80]!r}"
-    except UnicodeError:
-        sizes = (file.seek(0, os.SEEK_END) for file in (expected, actual))
-        return "expected {:,} bytes, got {:,} other bytes".format(*sizes)
-    return ""
-
-
-def _lines(file: IO[bytes]) -> Iterator[str]:
-    file.seek(0)
-    encoding = "utf-16" if file.read(2) in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    file.seek(0)
-    text = io.TextIOWrapper(file, encoding, newline="\n")
-    try:
-        while line := text.readline(_LONGEST_LINE):
-            if "\0" in line:
-                raise UnicodeError
-            yield line.removesuffix("\n").removesuffix("\r")
-    finally:
-        text.detach()
-
-
-def _combined(pick: str, values: Iterable[Any]) -> float:
-    total, count, least, most = 0, 0, math.inf, -math.inf
-    for value in values:
-        if isinstance(value, str):
-            raise CkError(f"{pick} needs numbers, got {value!r:.80}")
-        if math.isnan(value):
-            return math.nan
-        total, count, least, most = total + value, count + 1, min(least, value), max(most, value)
-    return {"min": least, "max": most, "sum": total, "mean": total / count}[pick]
-
-
-def _close(left: str, right: str, tolerance: float) -> bool:
-    numbers: list[Sequence[str]] = [_NUMBER.findall(line) for line in (left, right)]
-    return _NUMBER.split(left) == _NUMBER.split(right) and all(
-        math.isclose(float(a), float(b), rel_tol=tolerance) for a, b in zip(*numbers, strict=True)
-    )
 
 
 def _check_bounds(check: Mapping[str, Any], characteristics: Mapping[str, Any]) -> None:

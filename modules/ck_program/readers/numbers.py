@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import re
+from collections import deque
+from collections.abc import Iterator
 
 from ck import CkError
 
@@ -16,6 +19,21 @@ _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(
     rf"[-+]?[1-9]\d{{0,2}}((,\d{{3}})+\.\d+|(,\d{{3}}){{2,}}|([{_THOUSANDS}]\d{{3}})+(\.\d+)?)"
 )
+
+
+def picked_value(pick: str, found: Iterator[re.Match[str]]) -> int | float | str:
+    """The value of one match, or of all of them combined, as a metric's ``pick`` says."""
+    if pick in ("first", "last"):
+        return captured_value(next(found) if pick == "first" else deque(found, 1)[0])
+    total: float = 0
+    count, least, most = 0, math.inf, -math.inf
+    for value in map(captured_value, found):
+        if isinstance(value, str):
+            raise CkError(f"{pick} needs numbers, got {value!r:.80}")
+        if math.isnan(value):
+            return math.nan
+        total, count, least, most = total + value, count + 1, min(least, value), max(most, value)
+    return {"min": least, "max": most, "sum": total, "mean": total / count}[pick]
 
 
 def captured_value(match: re.Match[str]) -> int | float | str:

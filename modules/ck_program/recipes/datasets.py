@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ck import Cid, CkError, Context, Entry, NotFound, TagQuery, as_list, did_you_mean
 from ck_package import Env, Placeholders, Resolver, Scope
 
 
-@dataclass(frozen=True)
-class Dataset:
-    """``folder`` is the entry's own, or that of the env which its ``deps.files`` names."""
+class Dataset(NamedTuple):
+    """A run's dataset. ``folder`` is the entry's, or that of the env in its ``deps.files``."""
 
     entry: Entry
     folder: Path

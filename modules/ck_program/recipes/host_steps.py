@@ -12,7 +12,7 @@ Request = dict[str, str]
 
 
 def requests(steps: Iterable[Mapping[str, Any]], fill: Placeholders) -> list[Request]:
-    """A step whose action mentions an unset parameter is left out, and so is such an option."""
+    """The steps as requests, without any step or option that mentions an unset parameter."""
     return [
         {"action": action, "cid": fill.fill(step.get("cid")), **fill.mapping(step.get("options"))}
         for step in steps

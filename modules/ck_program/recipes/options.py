@@ -29,7 +29,7 @@ class Place(NamedTuple):
 # Every ck run would pay for generating comparisons and reprs that nothing uses.
 @dataclass(frozen=True, eq=False, repr=False)
 class CompileOptions:
-    """Those of every action that builds a program.
+    """The options of every action that builds a program.
 
     Args:
         params: A parameter that the program declares; --NAME=VALUE is short for it.
@@ -52,13 +52,13 @@ class CompileOptions:
 
     @property
     def compiler_options(self) -> list[str]:
-        """The names of those that are set and that only a compiler reads."""
+        """The names of the options that are set and that only a compiler reads."""
         return [name for name in COMPILER_OPTIONS if getattr(self, name)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LaunchOptions(CompileOptions):
-    """Those of every action that runs a program, once or many times.
+    """The options of every action that runs a program, once or many times.
 
     Args:
         cmd_key: Which of the program's run_cmds to run.
@@ -87,7 +87,7 @@ class LaunchOptions(CompileOptions):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunOptions(LaunchOptions):
-    """All that applies to one run, once the machine is chosen.
+    """The options of one run, once the machine is chosen.
 
     Args:
         overwrite_reference_output: Record this run's output as the reference.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,27 +9,27 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, as_flag, did_you_mean, to_plain
 from ck_package import Placeholders, folder_name, resolve_parameters
-from ck_program.dialect import Dialect
 from ck_program.recipes.host_steps import requests
 from ck_program.recipes.options import RunOptions
 
 _PLAIN_KEYS = {"argv", "checks", "fine_grain_timer_file", "metrics", "progress", "run_input_files"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Program:
-    """``derived`` holds what its ``inspect`` steps returned, as more placeholders."""
+    """A program entry and its parameters. ``derived`` holds what its ``inspect`` steps gave."""
 
     entry: Entry
     params: dict[str, Any]
     derived: dict[str, Any] = field(default_factory=dict)
-    dialect: Dialect | None = None
+    dialect: Any = None
+    """A ``Dialect`` or ``None``. That type names the later stages, so it cannot be named here."""
 
     @classmethod
     def choose(cls, context: Context, cid: Cid, params: Mapping[str, Any] | None) -> Program:
         entry = context.store.entry(cid)
         dialect = _dialect_of(context, entry)
-        kind = dialect.program if dialect else cls
+        kind: type[Program] = dialect.program if dialect else cls
         program = kind(entry, resolve_parameters(entry, params or {}), dialect=dialect)
         for request in requests(entry.meta.get("inspect", ()), program.placeholders):
             program.derived.update(to_plain(context.call(request)) or {})
@@ -54,7 +53,7 @@ class Program:
 
     @property
     def commands(self) -> dict[str, dict[str, Any]]:
-        """Those of ``run_cmds`` whose ``when`` suits the parameters."""
+        """The ``run_cmds`` whose ``when`` suits the parameters."""
         implied = {"default": {"run_time": {"argv": ["$#BIN_FILE#$"]}}} if self.compiles else {}
         every: dict[str, dict[str, Any]] = self.meta.get("run_cmds") or implied
         return {k: c for k, c in every.items() if self.placeholders.meet(c.get("when", {}))}
@@ -63,14 +62,14 @@ class Program:
         return self.compiles and not as_flag(command.get("no_compile"))
 
     def steps(self, stage: str, command: Mapping[str, Any]) -> list[dict[str, Any]]:
-        """``prepare`` or ``finish``: the command's own, else the program's."""
+        """The ``prepare`` or ``finish`` steps: the command's own, else the program's."""
         return list(command.get(stage, self.meta.get(stage, ())))
 
     def compile_deps(self, command: Mapping[str, Any]) -> dict[str, Any]:
         return dict(self.meta.get("compile_deps", {}))
 
     def options_for_run(self, context: Context, given: RunOptions) -> RunOptions:
-        """What ``ck run`` uses. A dialect may add what an earlier command chose."""
+        """The options that ``ck run`` uses. A dialect may add what an earlier command chose."""
         return given
 
     def run_deps(self, command: Mapping[str, Any]) -> dict[str, Any]:
@@ -89,12 +88,11 @@ class Program:
         folder, wanted = self.entry.path, self.placeholders.words(patterns)
         found, unmatched = [], []
         for pattern in wanted:
-            names = [pattern] if (folder / pattern).exists() else []
-            names = names or sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+            names = [pattern] if (folder / pattern).exists() else _matching(pattern, folder)
             found += [folder / name for name in names]
             unmatched += [] if names else [pattern]
         for pattern in unmatched:
-            if not (found and glob.has_magic(pattern)):
+            if not (found and set(pattern) & set("*?[")):
                 raise CkError(f"{self.entry}: no file matches {pattern} in {folder}")
         return list(dict.fromkeys(found))
 
@@ -120,8 +118,14 @@ def folder_of(root: Path, program: Entry) -> Path:
     return root / folder_name(program.name, program.uid)
 
 
-def _dialect_of(context: Context, entry: Entry) -> Dialect | None:
-    """A script whose commands are plain argument lists is spared the loading of plugins."""
+def _matching(pattern: str, folder: Path) -> list[str]:
+    import glob
+
+    return sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+
+
+def _dialect_of(context: Context, entry: Entry) -> Any:
+    """The dialect that a plugin offers for it. Plain scripts are spared the loading of plugins."""
     meta = entry.checked_meta()
     keys = [set(command["run_time"]) for command in meta.get("run_cmds", {}).values()]
     if keys and all(map(_PLAIN_KEYS.issuperset, keys)) and "source_files" not in meta:

@@ -1,10 +1,11 @@
-"""From the options of a run to all that it needs: planned once, and run any number of times."""
+"""Planning a run and all that it needs, once, to be run any number of times."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from ck import CkError, Context
 from ck_package import Plan, PlanItem, Resolver, Scope
@@ -17,8 +18,9 @@ from ck_program.running.invocation import Invocation
 from ck_program.running.run import Run, new_run_folder
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
+    """A run, and the plan that installs what it needs."""
+
     run: Run
     plan: Plan
     target: Target
@@ -67,5 +69,6 @@ class Launch:
         call = self.run.invocation
         held = [call.folder.name, *([call.compilation.uid] if call.compilation else [])]
         with self.plan.registry.using(held), self.plan.carried_out() as installed:
+            call.refresh()
             built = [f"package:{env.name}" for env in installed]
             yield built + (call.compilation.build() if call.compilation else [])

@@ -5,11 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from ck import CkError, Context
-from ck_platform import Files, Host
+from ck_platform import Files
 from ck_program.recipes.host_steps import Request, as_command, requests
 from ck_program.running.invocation import Invocation
 
@@ -17,7 +16,7 @@ from ck_program.running.invocation import Invocation
 class Preparation:
     def __init__(self, context: Context, invocation: Invocation) -> None:
         self._context = context
-        self._here = replace(invocation, machine=Host())
+        self._here = invocation.on_host()
         self._stamps: dict[Path, object] = {}
 
     def lines(self, stage: str) -> list[str]:
@@ -26,7 +25,7 @@ class Preparation:
         return [as_command(request) for request in self._requests(stage)]
 
     def run(self) -> Files:
-        """Returns the files that it put in the folder."""
+        """Copy the input files and run the ``prepare`` steps. Returns the files that they made."""
         folder, own = self._here.work, set(self._here.folder.iterdir())
         if self._here.dataset:
             self._here.dataset.check_files()
@@ -38,7 +37,7 @@ class Preparation:
         return {path.relative_to(folder).as_posix(): path for path in files}
 
     def finish(self) -> None:
-        """After a good run. Inputs that it left unchanged can be made again, and may be large."""
+        """Run the ``finish`` steps, and delete the unchanged inputs, which may be large."""
         for request in self._requests("finish"):
             self._context.call(request)
         for path, stamp in self._stamps.items():
@@ -47,7 +46,7 @@ class Preparation:
 
     def _copy_input_files(self) -> None:
         program = self._here.program
-        for file in program.files(self._here.run_time.get("run_input_files", ())):
+        for file in program.files(self._here.recipe.input_files):
             inside = os.path.relpath(file, program.entry.path)
             target = self._here.work / (file.name if inside.startswith("..") else inside)
             if target.exists():
@@ -57,7 +56,8 @@ class Preparation:
 
     def _requests(self, stage: str) -> list[Request]:
         call = self._here
-        return requests(call.program.steps(stage, call.command), call.placeholders)
+        steps = call.program.steps(stage, call.command)
+        return requests(steps, call.placeholders) if steps else []
 
 
 def _stamp(path: Path) -> object:

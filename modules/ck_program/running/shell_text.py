@@ -14,8 +14,9 @@ from ck import CkError, as_text
 from ck_package import PLACEHOLDER, Placeholders
 from ck_platform import Machine
 
-_TOKEN = re.compile(r"\\.|\$\(|[\"'`()]|(?<!\S)#.*", re.ASCII)
-_PIPE = re.compile(r"(?<![|>\\])\|(?!\|)")
+# Most commands need neither pattern, so they are compiled on first use.
+_TOKEN = r"(?a)\\.|\$\(|[\"'`()]|(?<!\S)#.*"
+_PIPE = r"(?<![|>\\])\|(?!\|)"
 # Not pipefail, which fails `yes | head` (141 is SIGPIPE) and changes what `&&` and `if` do.
 # Only bash can look after every command; mksh sees the last.
 _STAGE_CHECK = (
@@ -47,7 +48,7 @@ def shell_command(template: str, placeholders: Placeholders) -> list[str]:
 def checking_pipelines(argv: list[str], machine: Machine, owner: object) -> list[str]:
     """``sh -c TEXT``, changed so that it also fails if an earlier stage of a pipeline does."""
     *own_shell, flag, text = argv
-    if all(_open_quote(text[: pipe.start()]) for pipe in _PIPE.finditer(text)):
+    if "|" not in text or all(_open_quote(text[: p.start()]) for p in re.finditer(_PIPE, text)):
         return argv
     if not (chosen := own_shell if own_shell == ["bash"] else machine.pipeline_shell):
         cause = "this machine's sh cannot tell whether each stage of a pipeline succeeds"
@@ -58,7 +59,7 @@ def checking_pipelines(argv: list[str], machine: Machine, owner: object) -> list
 def _open_quote(text: str) -> str:
     """The kind of quote in force at the end of ``text``. ``$(`` and backticks start afresh."""
     nesting, position = [""], 0
-    while match := _TOKEN.search(text, position):
+    while match := re.compile(_TOKEN).search(text, position):
         token, inside, position = match[0], nesting[-1], match.end()
         if (inside == "'" and token != "'") or (inside == '"' and token[0] == "#"):
             position = match.start() + 1

@@ -13,6 +13,13 @@ from ck import CkError, Context
 Values = dict[str, Any]
 
 
+class Answer(dict[str, Any]):
+    """What an action returned. It has printed whatever people should see."""
+
+    def view(self) -> list[str]:
+        return []
+
+
 class Session(NamedTuple):
     context: Context
     unanswered: set[str]
@@ -22,7 +29,7 @@ _CURRENT: ContextVar[Session | None] = ContextVar("session", default=None)
 
 
 def current() -> Session:
-    """That of the running script, or a new one for a program that imported ``ck.kernel``."""
+    """The session of the running script, or a new one for a program that imported ``ck.kernel``."""
     return _CURRENT.get() or Session(Context(), set())
 
 

@@ -1,0 +1,46 @@
+"""One of a program's ``run_cmds``, as the typed recipe that a run follows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ck import as_flag
+
+
+class Command(NamedTuple):
+    """What to start on one machine. Its texts may hold placeholders.
+
+    The meta has no keys for the fields that have defaults, which are there for dialects.
+    """
+
+    argv: Sequence[object] | None
+    shell_text: str
+    """The command, if ``argv`` is ``None``."""
+    variables: Mapping[str, object]
+    input_files: Sequence[str]
+    progress: str
+    ignores_status: bool
+    shell: str = "sh"
+    forced_variables: Mapping[str, object] = {}
+    """They win over the user's ``--env``."""
+    folders: Mapping[str, Path] = {}
+    """Placeholders for more folders, which go to a remote machine as the entry's own does."""
+    unsent: Collection[str] = ()
+    """The subfolders of those that stay behind."""
+    quiet_streams: Collection[str] = ()
+    """Which of ``stdout`` and ``stderr`` are saved, but shown only with ``--console``."""
+
+    @classmethod
+    def read(cls, meta: Mapping[str, Any], command: Mapping[str, Any], is_remote: bool) -> Command:
+        run_time = command["run_time"]
+        remote_text = run_time.get("run_cmd_main_remote") if is_remote else None
+        return cls(
+            argv=None if remote_text else run_time.get("argv"),
+            shell_text=remote_text or run_time.get("run_cmd_main", ""),
+            variables={**meta.get("run_vars", {}), **command.get("run_vars", {})},
+            input_files=run_time.get("run_input_files", ()),
+            progress=run_time.get("progress", ""),
+            ignores_status=as_flag(command.get("ignore_return_code")),
+        )
