@@ -114,7 +114,7 @@ def test_the_last_compile_changes_no_benchmark_and_no_replay(cli):
 
 
 def test_a_warm_run_imports_nothing_for_builds_hooks_or_references(cli):
-    old_c_program(cli)
+    program(cli, "$#BIN_FILE#$", {"source_files": ["m.c"]}, files={"m.c": "int main() {}"})
     cli.ok("compile", "program:p")
     imported = cli.ok("run", "program:p", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "ck_legacy.programs.running" in imported
