@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ck import hookimpl
 
 if TYPE_CHECKING:
-    from ck_platform.transport import Transport
+    from ck_platform import Transport
 
 
 @hookimpl

@@ -5,9 +5,7 @@ import shutil
 import threading
 from pathlib import Path
 
-from ck_platform.machine import Files
-from ck_platform.process import ProcessResult, Sink, run_process
-from ck_platform.transport import Transport
+from ck_platform import Files, ProcessResult, Sink, Transport, run_process
 
 
 class Wrapper(Transport):

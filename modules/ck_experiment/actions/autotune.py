@@ -38,8 +38,8 @@ def autotune(
     cooldown: float = 0,
     record_uoa: str = "",
     resume: bool = False,
-    options: LaunchOptions,
     place: Place,
+    options: LaunchOptions,
 ) -> Tuned:
     """Search a program's parameters for the best result, and record all that was tried.
 

@@ -55,7 +55,7 @@ class BaselineOptions:
 class Ck2Switches:
     """CK 2's switches, which can only ask for what ck does anyway.
 
-    Args:
+    Args (For CK 2):
         record: Accepted for CK 2's scripts. Results are always recorded.
         skip_freq: Accepted for CK 2's scripts. Clock frequencies are never changed.
     """
@@ -87,8 +87,8 @@ def benchmark(
     resume: bool = False,
     scheduler: str = "",
     workers: int | None = None,
-    options: LaunchOptions,
     place: Place,
+    options: LaunchOptions,
     _: Ck2Switches,
 ) -> Benchmarked:
     """Time a program repeatedly, over any combination of choices, and record the results.

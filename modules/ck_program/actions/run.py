@@ -114,8 +114,8 @@ def run(
     context: Context,
     cid: Cid,
     *,
-    options: RunOptions,
     place: Place,
+    options: RunOptions,
     clean: bool = False,
     dry_run: bool = False,
 ) -> Result:

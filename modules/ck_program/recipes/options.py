@@ -13,7 +13,7 @@ _MAX_REPEAT = 2**31 - 1
 class Place(NamedTuple):
     """The choices that decide the machine.
 
-    Args:
+    Args (Machine):
         target: Where to run: a machine entry, an attached device's serial, or emulator.
         target_os: What to build for. Alone, it runs on an attached device, or else emulated.
     """
@@ -31,7 +31,7 @@ class Place(NamedTuple):
 class CompileOptions:
     """The options of every action that builds a program.
 
-    Args:
+    Args (Building):
         params: A parameter that the program declares; --NAME=VALUE is short for it.
         flags: More compiler flags, which win over the program's own.
         lflags: More linker flags.
@@ -60,14 +60,16 @@ class CompileOptions:
 class LaunchOptions(CompileOptions):
     """The options of every action that runs a program, once or many times.
 
-    Args:
+    Args (Running):
         cmd_key: Which of the program's run_cmds to run.
         dataset_uoa: The dataset to use.
         dataset_file: Which of the dataset's files to use, instead of the first.
         timeout: Seconds after which the program and all that it started are ended, and it fails.
+        unparsed: More arguments for the program.
+
+    Args (For CK 2):
         repeat: How often a program with CT_REPEAT_MAIN loops, instead of calibrating that.
         skip_output_validation: Do not compare the output with the recorded reference.
-        unparsed: More arguments for the program.
     """
 
     cmd_key: str = ""
@@ -89,7 +91,7 @@ class LaunchOptions(CompileOptions):
 class RunOptions(LaunchOptions):
     """The options of one run, once the machine is chosen.
 
-    Args:
+    Args (For CK 2):
         overwrite_reference_output: Record this run's output as the reference.
         console: Show the output that a CK 2 program sends only to files.
     """
