@@ -18,7 +18,7 @@ _SHOWN_BYTES = 4000
 _AMBIENT_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "DESTDIR")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True)
 class Step:
     """A build step: ``commands`` that may run in parallel, or a ``task`` that ck does itself.
 
