@@ -45,6 +45,7 @@ class _Member(NamedTuple):
 
 
 def is_archive(name: str) -> bool:
+    """Whether a file is named like a zip or tar archive."""
     return name.lower().endswith(_SUFFIXES)
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 import inspect
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 import pluggy
@@ -18,12 +20,14 @@ from ck.plugins import load_reference, stamps
 from ck.reporter import Reporter
 
 _BUILTIN = {"ck": "ck.builtin.plugin"}
+_DISTRIBUTION = "ck-workflows"
 _PLAIN_OPTIONS = {"specname", "optionalhook", "tryfirst", "trylast"}
 
 
 def discover(reporter: Reporter) -> dict[str, Any]:
     """The manifest of the installed plugins. One that is broken is left out, with a warning."""
-    installed = _BUILTIN | {point.name: point.value for point in entry_points(group="ck")}
+    points = entry_points(group="ck")
+    installed = _BUILTIN | {point.name: point.value for point in points}
     working, actions = {}, []
     for name, reference in installed.items():
         try:
@@ -45,6 +49,8 @@ def discover(reporter: Reporter) -> dict[str, Any]:
     references = [*working.values(), *(spec.function for spec in actions)]
     modules = [reference.partition(":")[0] for reference in references]
     modules += [__name__, plugins.__name__, inspection.__name__, declare.__name__]
+    outside = [point for point in points if point.dist and point.dist.name != _DISTRIBUTION]
+    modules += [name for point in outside for name in _helper_modules(point.module)]
     return {
         "complete": complete,
         "plugins": working,
@@ -88,6 +94,19 @@ def record_classes(classes: Mapping[str, Any], imports: list[str]) -> dict[str, 
     packages = {owner.partition(".")[0] for owner in (*owners, *imports)}
     loaded = [name for name in list(sys.modules) if name.partition(".")[0] in packages]
     return {"references": references, "sources": _sources(loaded)}
+
+
+def _helper_modules(plugin: str) -> list[str]:
+    """The loaded modules that an outside plugin may take its actions or their types from.
+
+    The bundled plugins keep those beside their actions, and so are spared a ``stat`` of each file.
+    """
+    top = sys.modules.get(plugin.partition(".")[0])
+    folder = Path(getattr(top, "__file__", None) or os.devnull).parent
+    if folder.name.endswith("-packages"):  # a lone module among other people's
+        return []
+    files = {name: getattr(module, "__file__", None) for name, module in list(sys.modules.items())}
+    return [name for name, file in files.items() if file and Path(file).is_relative_to(folder)]
 
 
 def _marked(namespace: Any) -> Any:

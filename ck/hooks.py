@@ -20,6 +20,7 @@ def _marker(attribute: str) -> object:
     """A decorator like pluggy's that only notes its options, so that pluggy need not be loaded."""
 
     def mark(function: Any = None, **options: object) -> Any:
+        """Mark a function as a hook's, taking the options of pluggy's marker of this name."""
         if function is None:
             return lambda function: mark(function, **options)
         setattr(function, attribute, options)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Table(NamedTuple):
+    """Rows of cells under their headers, for a result's view."""
+
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
 

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import inspect
 import re
 
 import pytest
@@ -41,4 +42,5 @@ def test_the_manual_lists_exactly_what_is_exported(package):
     )
     rows = [line.split("|")[1] for line in section.splitlines() if line.startswith("| `")]
     assert sorted(re.findall(r"`(\w+)`", " ".join(rows))) == sorted(exported(package))
-    assert all(hasattr(importlib.import_module(package), name) for name in exported(package))
+    values = [getattr(importlib.import_module(package), name) for name in exported(package)]
+    assert [value for value in values if inspect.isfunction(value) and not value.__doc__] == []

@@ -18,6 +18,8 @@ class Module(NamedTuple):
 
 
 class Repo(NamedTuple):
+    """A folder of entries."""
+
     name: str
     uid: str
     path: Path

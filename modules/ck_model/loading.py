@@ -21,6 +21,7 @@ class LoadedModel:
 
 
 def load_plan(context: Context, cid: Cid, graph: Path | None, batch_size: int) -> Plan:
+    """The training plan of a model entry or an ONNX file."""
     return load_model(context, cid, graph, batch_size).plan
 
 

@@ -21,6 +21,7 @@ _PIXELS = "_pixels"
 
 
 def find_trainer(context: Context) -> Entry | None:
+    """The first program that is tagged as a trainer of models."""
     found = context.store.search(Cid(module="program"), TagQuery.parse(TRAINER_TAG))
     return next(iter(found), None)
 

@@ -43,6 +43,7 @@ def base_variables() -> dict[str, str]:
 
 
 def processor_count() -> int:
+    """How many processors this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -111,7 +111,7 @@ def _details(outcome: SearchResult) -> dict[str, Any]:
         ],
         "edges": [[t.producer, consumer] for t in problem.tensors for consumer in t.consumers],
         "evaluations": len(outcome.history),
-        "learning": _learning(outcome.history),
+        "learning": _learning_curve(outcome.history),
         **_activity(problem, placement, outcome.objective),
     }
 
@@ -122,8 +122,8 @@ def _activity(problem: Problem, placement: Placement, objective: Objective) -> d
     return {"timeline": [span._asdict() for span in Simulator(problem).timeline(placement)]}
 
 
-def _learning(history: Sequence[float]) -> list[dict[str, float | None]]:
-    """The history in equal stretches: the best cost so far, and the mean of those that fitted."""
+def _learning_curve(history: Sequence[float]) -> list[dict[str, float | None]]:
+    """A learning curve: at even steps, the best cost so far and the mean of the feasible ones."""
     stride = math.ceil(len(history) / _CURVE_STEPS) or 1
     steps, best = [], math.inf
     for start in range(0, len(history), stride):

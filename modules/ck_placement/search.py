@@ -56,6 +56,8 @@ class Search:
 
 
 class Strategy(ABC):
+    """A way to search for a placement, which ``--strategy`` chooses by its ``name``."""
+
     name: ClassVar[str]
 
     @abstractmethod

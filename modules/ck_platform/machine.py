@@ -53,6 +53,8 @@ class Job:
 
 
 class Machine(ABC):
+    """A place where jobs run: this computer, an emulator, or another machine."""
+
     name: str
     is_remote = False
     emulated = False
@@ -91,6 +93,8 @@ class Machine(ABC):
 
 
 class Host(Machine):
+    """This computer."""
+
     name = "host"
 
     def describe(self) -> Facts:

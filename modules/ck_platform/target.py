@@ -78,6 +78,7 @@ def native_target(context: Context, system: str, architecture: str) -> Target:
 
 
 def host_target(context: Context) -> Target:
+    """The target that is this computer."""
     machine = os.uname()
     system, architecture = machine.sysname, architecture_of(machine.machine)
     return context.once(host_target, lambda: native_target(context, system, architecture))

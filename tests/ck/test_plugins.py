@@ -71,6 +71,16 @@ def test_an_edit_to_a_plugin_shows_in_the_next_command(cli, plugin):
     assert "Say hello." in cli.ok("welcome", "--help").stdout
 
 
+def test_an_edit_to_a_plugins_helper_module_shows(cli, plugin):
+    cli.ok("add", "friend:ada")
+    text = PLUGIN.replace("loud_voice: bool = False", "loud_voice: Voice = 'a'")
+    plugin.write_text(f"from voices import Voice\n{text}")
+    for last in ("b", "cc"):
+        choices = f"from typing import Literal\nVoice = Literal['a', {last!r}]"
+        plugin.with_name("voices.py").write_text(choices)
+        cli.ok("greet", "friend:ada", f"--loud_voice={last}")
+
+
 def test_actions_share_a_group_of_options_and_an_edit_to_it_shows(cli, plugin):
     group = plugin.with_name("voices.py")
     group.write_text(VOICE)

@@ -64,6 +64,14 @@ def test_a_number_with_a_comma_outside_the_group_is_refused(pattern, number):
         value(pattern, f"n=4, rate {number} GFLOPS, ok")
 
 
+def test_part_of_a_clock_reading_is_no_number():
+    for pattern in (r"([\d.]+)elapsed", r"user (\d+)"):
+        with pytest.raises(CkError, match=r"1:02\.50"):
+            value(pattern, "user 1:02.50elapsed")
+    assert value(r"\d+:([\d.]+)elapsed", "1:02.50elapsed") == 2.5
+    assert value(r"([\d.]+) ms", "core0:12.5 ms") == 12.5
+
+
 @given(
     st.floats(-1e30, 1e30),
     st.sampled_from(["{:g}", "{:.3f}", "{:e}", "{:,.2f}", "{:E}", "{!r}"]),

@@ -45,6 +45,14 @@ def test_its_public_names_import(module):
     assert [name for name in PUBLIC[module].split() if not hasattr(loaded, name)] == []
 
 
+def test_its_classes_keep_their_cuda_fields():
+    from ck_package.build import Dependencies
+    from ck_package.toolchain import Gcc
+
+    assert Gcc(None, None, None).nvcc is None
+    assert Dependencies({}, [], [], [], None).capabilities == ()
+
+
 def test_its_example_plugin_works(cli, tmp_path):
     shutil.copytree(SAMPLES / "ck_example", tmp_path / "site/ck_example")
     (info := tmp_path / "site/example-1.dist-info").mkdir()

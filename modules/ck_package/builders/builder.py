@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ck import CkError
+from ck import CkError, as_list
 from ck_package.envs.env import Env, Origin, activated, with_exports
 from ck_package.envs.fingerprints import choose_uid
 from ck_package.envs.registry import FINISHED, Registry
@@ -47,6 +47,11 @@ class Dependencies:
         if self.toolchain is None:
             raise CkError(f"{owner}: none of its dependencies is a C compiler for the target")
         return self.toolchain
+
+    @property
+    def capabilities(self) -> tuple[str, ...]:
+        """The GPU architectures to build for, as ck 3.0.0 offered them to builders."""
+        return tuple(as_list(self.language_values.get("cuda_compute_capabilities")))
 
     @property
     def uids(self) -> dict[str, str]:

@@ -25,6 +25,8 @@ class InUse(CkError):
 
 
 class Registry:
+    """The envs of one home, with the folders and locks of its builds and runs."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.prefixes = context.home.tools / "packages"

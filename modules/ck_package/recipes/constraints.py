@@ -57,6 +57,7 @@ def holds(constraint: str, values: Mapping[str, Any]) -> bool:
 
 
 def names_in(constraint: str) -> set[str]:
+    """The parameters that a constraint mentions."""
     return {node.id for node in ast.walk(_parse(constraint)) if isinstance(node, ast.Name)}
 
 

@@ -52,5 +52,6 @@ def copy_payload(folder: Path, target: Path) -> None:
 
 
 def payload_digest(folder: Path) -> str:
+    """A digest of the names, content and executable bits of an entry's files."""
     files = {file.relative_to(folder).as_posix(): file for file in payload(folder)}
     return digest([(name, file_digest(f), os.access(f, os.X_OK)) for name, f in files.items()])

@@ -32,6 +32,7 @@ def declared_options(context: Context, cid: Cid) -> list[Option]:
 
 
 def parameter_option(name: str, schema: Mapping[str, Any]) -> Option:
+    """The flag that sets a parameter."""
     kind = parameter_type(schema)
     kind = "path" if schema.get("format") == "path" else _KINDS.get(kind, kind)
     default = ",".join(as_list(schema.get("default"))) if kind == "list" else schema.get("default")
@@ -62,6 +63,7 @@ def parameter_type(schema: Mapping[str, Any], type_of_list: str = "string") -> s
 
 
 def checked_value(entry: Entry, name: str, schema: Mapping[str, Any], value: Any) -> Any:
+    """A parameter's value, converted to its type and checked against its schema."""
     kind = parameter_type(schema)
     value = str(value) if isinstance(value, Path) else value
     if value is None:

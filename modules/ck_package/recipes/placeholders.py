@@ -68,6 +68,7 @@ class Placeholders:
 
 
 def split_flags(text: str) -> list[str]:
+    """Split text into flags as a shell would."""
     try:
         return shlex.split(text)
     except ValueError as error:
@@ -75,6 +76,7 @@ def split_flags(text: str) -> list[str]:
 
 
 def check_variable_names(variables: Mapping[str, str]) -> None:
+    """Raise unless a shell could export each of the variables."""
     for name in variables:
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise CkError(f"{name!r} cannot be the name of an environment variable")

@@ -75,7 +75,7 @@ class Resolver:
     def dependencies(
         self, deps: Mapping[str, Any], placeholders: Placeholders, scope: Scope, chain: Chain
     ) -> Dependencies:
-        """Resolve the ``deps`` of whatever stands last in ``chain``."""
+        """Resolve a ``deps`` object. ``chain`` names its owner last, after those who need that."""
         direct, libraries, compiles = {}, {}, False
         for need in read_needs(self.context, deps, placeholders, self.host, scope.target):
             env = self._resolve(need, Scope(self.host) if need.for_host else scope, chain)
@@ -218,6 +218,7 @@ class Resolver:
 
 
 def check_platform(owner: object, meta: Mapping[str, Any], host: Target, target: Target) -> None:
+    """Raise ``Unsuitable`` unless a meta's ``only_for_*_os_tags`` admit the host and target."""
     for role, platform in (("host", host), ("target", target)):
         tags = meta.get(f"only_for_{role}_os_tags")
         if not platform.has_any_tag(tags):

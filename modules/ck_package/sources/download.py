@@ -163,4 +163,5 @@ def _size(file: Path) -> int:
 
 
 def first_cause(error: BaseException) -> BaseException:
+    """The exception at the start of a chain, which says most about a failed request."""
     return first_cause(error.__context__) if error.__context__ else error

@@ -123,6 +123,11 @@ class Toolchain:
     languages: tuple[Language, ...] = ()
 
     @property
+    def nvcc(self) -> Language | None:
+        """CUDA among its ``languages``, as ck 3.0.0 offered it to subclasses."""
+        return next((each for each in self.languages if each.name == "lang-cuda"), None)
+
+    @property
     def is_cross(self) -> bool:
         return self.target.name != self.host.name
 

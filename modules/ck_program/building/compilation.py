@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 
 def builds_folder(context: Context) -> Path:
+    """The folder that holds the builds of all programs."""
     return context.home.tools / "builds"
 
 

@@ -14,6 +14,8 @@ _REACH = 200
 _THOUSANDS = "'\u2019\u00a0\u202f"
 _GROUP_START = re.compile(r"(?<!\\)\((?!\?[^P])")
 _SEPARATOR = r"(?:\\s\*)?(?:,|\\\.|\[[,;][,; ]*\])(?:\\s\*| [*?])?"
+_CLOCK = re.compile(r"(?<![\w.])\d+(:[0-5]\d)+(\.\d+)?(?!\d)")  # as in 1:02.50
+_SPELLS_COLON = re.compile(r"(\\d[+*]?|\][+*]?):\(|\):")
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 # 1,234 alone could be a thousand or have a decimal comma.
 _GROUPED = re.compile(
@@ -72,6 +74,14 @@ def _whole_number(match: re.Match[str], group: int) -> str:
     if not (text[-1].isspace() or re.match(rf"(?:[^()]|\([^()]*\))*\){_SEPARATOR}", "".join(tail))):
         rest = rf"([.,{_THOUSANDS}]?\d)*([eE][-+]?\d+)?"
         right = _start_of(match.string[end : end + _REACH], rest)
+    if not _SPELLS_COLON.search(pattern):
+        before, after = (
+            match.string[max(start - _REACH, 0) : start],
+            match.string[end : end + _REACH],
+        )
+        for clock in _CLOCK.finditer(before + text + after):
+            if clock.start() <= len(before) < clock.end():
+                return clock[0]
     return (left + text.strip() + right).rstrip(".,").replace("\u2212", "-")
 
 

@@ -43,6 +43,7 @@ def matches(pattern: re.Pattern[str], file: Path) -> Iterator[re.Match[str]]:
 
 
 def tail(file: Path, size: int) -> bytes:
+    """The last ``size`` bytes of a file."""
     with file.open("rb") as stream:
         stream.seek(max(stream.seek(0, os.SEEK_END) - size, 0))
         return stream.read()

@@ -21,5 +21,6 @@ def requests(steps: Iterable[Mapping[str, Any]], fill: Placeholders) -> list[Req
 
 
 def as_command(request: Request) -> str:
+    """A request as the ``ck`` command that a user would type."""
     options = [f"--{key}={value}" for key, value in request.items() if key not in ("action", "cid")]
     return shlex.join(filter(None, ["ck", request["action"], request["cid"], *options]))

@@ -31,7 +31,7 @@ class Place(NamedTuple):
 class CompileOptions:
     """The options of every action that builds a program.
 
-    Args (Building):
+    Args (Parameters and building):
         params: A parameter that the program declares; --NAME=VALUE is short for it.
         flags: More compiler flags, which win over the program's own.
         lflags: More linker flags.

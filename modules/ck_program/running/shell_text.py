@@ -29,6 +29,7 @@ _FORMS = {"": '"${%s}"', '"': "${%s}", "'": "'\"${%s}\"'"}
 
 
 def shell_command(template: str, placeholders: Placeholders) -> list[str]:
+    """The arguments that run shell text, in which each placeholder's value stays text."""
     assignments: list[str] = []
 
     def substitute(match: re.Match[str]) -> str:

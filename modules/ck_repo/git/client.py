@@ -46,6 +46,7 @@ _NO_PROMPTS = {
 
 
 def is_clone(folder: Path) -> bool:
+    """Whether a folder is the top of a git working tree."""
     return (folder / ".git").exists()
 
 

@@ -131,7 +131,7 @@ class Planner:
         return self._builds[key]
 
     def _add_build(self, job: Job, build: Build) -> None:
-        """Plan a build, unless the program is borrowed and so comes with its lender's."""
+        """Plan a build, unless the scenario takes its program from another scenario."""
         name, subject = program_name(job.items, build), job.subject
         borrowed = [item for item in code_items(job.items, build.abi) if item.lender]
         program = next((item for item in borrowed if item.name == name), None)
