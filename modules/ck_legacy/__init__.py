@@ -1,1 +1,1 @@
-"""All that exists only for CK 2's repositories. Nothing imports this; it works through hooks."""
+"""Support for CK 2's repositories. No other plugin imports it; it works through hooks."""

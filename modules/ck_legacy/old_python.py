@@ -1,4 +1,4 @@
-"""What scripts written for Python 2.7 to 3.8 expect of the interpreter."""
+"""Compatibility with scripts written for Python 2.7 to 3.8."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _PYTHON_2_NAMES = ("unicode", "long", "xrange", "raw_input", "basestring", "exec
 
 @contextlib.contextmanager
 def old_imports(folder: Path) -> Iterator[None]:
-    """Let a script import its neighbours, leaving no bytecode, and what Python has removed."""
+    """Let a script import files from its folder, and modules that Python has removed.
+
+    No bytecode is written.
+    """
     search_path, no_bytecode, before = sys.path[:], sys.dont_write_bytecode, set(sys.modules)
     lent = {name: module for name, module in _stand_ins().items() if name not in before}
     sys.modules.update(lent)
@@ -50,7 +53,7 @@ def advice(error: Exception) -> str:
 
 
 class _LooseVersion(tuple[tuple[bool, Any], ...]):
-    """Compares runs of digits as numbers."""
+    """A stand-in for ``distutils.version.LooseVersion``, which compares digits as numbers."""
 
     vstring: str
     version: list[int | str]

@@ -1,4 +1,4 @@
-"""Attaches CK 2's keys, scripts and records through the hooks that any plugin has."""
+"""Registers the hooks that support CK 2's keys, scripts and records."""
 
 from __future__ import annotations
 

@@ -57,7 +57,7 @@ class Script:
         return result
 
     def invoke(self, name: str, inputs: dict[str, Any]) -> dict[str, Any]:
-        """Call a function with just these inputs, and leave its ``return`` to the caller."""
+        """Call a function with just these inputs. The caller checks the result's ``return``."""
         if not self.has(name):
             raise CkError(f"{self.path} has no function {name}")
         # One script may count on another's change of folder, so only the outermost is undone.
@@ -146,7 +146,10 @@ def _kept_surroundings(folder: Path | None, variables: Mapping[str, str]) -> Ite
 
 @contextlib.contextmanager
 def _without_piped_input() -> Iterator[None]:
-    """Read from /dev/null, since a hook would wait for ever on a pipe that nobody writes to."""
+    """Redirect stdin to /dev/null, unless it is a terminal.
+
+    A hook would wait for ever on a pipe that nobody writes to.
+    """
     if os.isatty(0):
         yield
         return
@@ -160,7 +163,7 @@ def _without_piped_input() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _output_kept_apart() -> Iterator[None]:
-    """Under ``--out=json`` Python's stdout is stderr. Make it so for child processes as well."""
+    """Send child processes' stdout to stderr when Python's goes there, as under ``--out=json``."""
     sys.stdout.flush()
     with _redirected(1, 2) if sys.stdout is sys.stderr else contextlib.nullcontext():
         try:

@@ -1,4 +1,4 @@
-"""The command that kernel functions work for. CK 2's scripts have no way to pass it along."""
+"""The current command's context, for kernel functions: CK 2's scripts cannot pass it to them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Values = dict[str, Any]
 
 
 class Answer(dict[str, Any]):
-    """What an action returned. It has printed whatever people should see."""
+    """The result of a CK 2 action. It shows nothing, since the action prints for itself."""
 
     def view(self) -> list[str]:
         return []
@@ -47,7 +47,7 @@ def serving(context: Context) -> Iterator[None]:
 
 
 def answering(function: Callable[[Values], Values]) -> Callable[[Values], Values]:
-    """Give a function CK 2's manner: ``return`` in every result, and no expected exception."""
+    """Wrap a function so that, as in CK 2, its result has ``return`` and errors are results."""
 
     @functools.wraps(function)
     def answer(inputs: Values) -> Values:

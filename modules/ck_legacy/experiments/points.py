@@ -50,7 +50,10 @@ def points_of(context: Context, entry: Entry) -> Iterator[Point]:
 
 
 def _recording(entry: Entry, number: int, choices: Mapping[str, Any]) -> Recording:
-    """CK 2 kept only the time at which the entry was made, and in no stated zone."""
+    """The recording that stands for CK 2's ``number``-th run of a set of choices.
+
+    CK 2 kept only the time at which the entry was made, and in no stated zone.
+    """
     time = as_text(_part(entry.meta, "added").get("iso_datetime"))[:19]
     day = time[:10].replace("-", "") or "00000000"
     program = choices.get("data_uoa")
@@ -80,7 +83,7 @@ def _point(recording: Recording, uid: str, record: Mapping[str, Any]) -> Point:
 
 
 def _sample(repetition: Mapping[str, Any]) -> dict[str, Any]:
-    """The stages' characteristics go by their bare names, as ck's own do."""
+    """One repetition's characteristics, without their stage in the name, as ck's own are."""
     sample: dict[str, Any] = {}
     rest = {name: value for name, value in repetition.items() if name not in _STAGES}
     for part in (*(_part(repetition, stage) for stage in _STAGES), rest):
@@ -124,7 +127,7 @@ def _stated(facts: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _part(document: Mapping[str, Any], *keys: str) -> Mapping[str, Any]:
-    """The object under some keys. These files have no schema, so anything else counts as none."""
+    """The object at a path of keys, or an empty one: these files have no schema."""
     for key in keys:
         document = found if isinstance(found := document.get(key), dict) else {}
     return document

@@ -1,4 +1,4 @@
-"""Actions of CK 2's own modules that hooks call, and that are no commands of ck."""
+"""Actions of CK 2's built-in modules that hooks may call, but that are not ck commands."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Callback(NamedTuple):
 
 
 def _library_paths(inputs: Values) -> Values:
-    """Lines for an ``env.sh``."""
+    """Return the ``env.sh`` lines that export library search paths."""
     lines = []
     for variable, key in (
         ("LD_LIBRARY_PATH", "dynamic_lib_path"),
@@ -34,7 +34,7 @@ def _library_paths(inputs: Values) -> Values:
 
 
 def _library_version(inputs: Values) -> Values:
-    """From the name of the file that ``libx.so`` links to, or else of one beside it."""
+    """Read a library's version from the name of its link's target, or of a file beside it."""
     folder, name = os.path.split(inputs["path"])
     beside = sorted(os.listdir(folder), key=len, reverse=True) if os.path.isdir(folder) else []
     kin = [other for other in beside if other.startswith(f"{name}.")]
@@ -71,7 +71,7 @@ def _host_system(inputs: Values) -> Values:
 
 
 def _borrowed_function(inputs: Values) -> Values:
-    """How one package's hook calls another's."""
+    """Call a function in another entry's script, as one package's hook does with another's."""
     from ck_legacy import kernel
     from ck_legacy.scripts import load_script
 

@@ -62,7 +62,7 @@ def _access(request: Values) -> Values:
 
 
 def is_missing(context: Context, action: str, module: str) -> bool:
-    """Whether CK 2's code would call in vain on a module that ck has built in."""
+    """Whether ``module`` is built into ck and lacks ``action``."""
     try:
         if context.store.own_module(module):
             return False
@@ -90,18 +90,18 @@ def _called_back(context: Context, request: Values) -> Values | None:
 
 
 def _plain(result: object) -> Values:
-    """One module may hand another any object."""
+    """A result as a dictionary. A CK 2 action's values are not converted: any object may pass."""
     return dict(result) if isinstance(result, Answer) else to_plain(result) or {}
 
 
 def _target(request: Values) -> Values:
-    """CK 2's code names the target of a copy or move by keys."""
+    """The destination of a copy or move as ``cids``, from CK 2's ``new_*_uoa`` keys."""
     parts = [request.get(f"new_{part}_uoa") or "" for part in ("repo", "module", "data")]
     return {"cids": [":".join(parts)]} if request["action"] in _COPYING and any(parts) else {}
 
 
 def _accepted(context: Context, request: Values) -> Values:
-    """The request without the keys that its action lacks, which are named if they could matter."""
+    """The request without the keys that its action lacks. Warns of those that could matter."""
     action, target = request["action"], _target(request)
     address = {key: request[key] for key in _ADDRESS if key in request} | target
     kept = dict(address)

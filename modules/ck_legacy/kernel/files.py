@@ -66,7 +66,7 @@ def save_text_file(inputs: Values) -> Values:
 
 @answering
 def gen_tmp_file(inputs: Values) -> Values:
-    """A name that no file has yet."""
+    """Return an unused name for a temporary file."""
     descriptor, path = tempfile.mkstemp(inputs.get("suffix"), inputs.get("prefix"))
     os.close(descriptor)
     os.unlink(path)

@@ -1,4 +1,4 @@
-"""CK 2's settings, in ``local:kernel:default``, that ask for something which ck does not do."""
+"""Finding the CK 2 settings in ``local:kernel:default`` that ck does not support."""
 
 from __future__ import annotations
 

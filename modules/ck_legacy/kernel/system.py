@@ -33,7 +33,10 @@ def err(result: Values) -> NoReturn:
 
 
 def inp(inputs: Values) -> Values:
-    """Without a terminal the answer is Enter, which by CK 2's custom takes the default."""
+    """Ask the user for a line of text.
+
+    Without a terminal the answer is empty, which by CK 2's custom takes the default.
+    """
     question = str(inputs.get("text", ""))
     if sys.stdin.isatty():
         sys.stderr.write(question)

@@ -1,4 +1,4 @@
-"""What ``ck validate`` says of a repo's Python files. They are parsed, never run."""
+"""Checking a repo's Python files for ``ck validate``. They are parsed, never run."""
 
 from __future__ import annotations
 
@@ -59,7 +59,10 @@ def _unsupported(context: Context, path: Path, tree: ast.Module) -> Iterator[str
 
 
 def _lacking(context: Context, node: ast.expr) -> str:
-    """By CK 2's custom the kernel is called ``ck`` everywhere, and requests are written out."""
+    """The unsupported kernel function or action that an expression uses, or an empty string.
+
+    By CK 2's custom the kernel is called ``ck`` everywhere, and requests are written out.
+    """
     match node:
         case ast.Attribute(ast.Name("ck"), name) if name not in kernel.NAMES and name != "kernel":
             return f"ck.{name} of CK 2's kernel"

@@ -1,4 +1,4 @@
-"""The ``module.py`` that ``ck add module --func`` starts a user off with."""
+"""The template of the ``module.py`` that ``ck add module --func`` writes."""
 
 from __future__ import annotations
 

@@ -14,7 +14,10 @@ from ck_platform import host_target
 
 
 def adopted(context: Context, env: Env) -> Env:
-    """Its ``env.sh`` is the truth, and sources those of its dependencies itself."""
+    """A CK 2 env with the variables and paths that its ``env.sh`` sets.
+
+    That script sources those of its dependencies itself.
+    """
     entry = context.store.entry(Cid("local", "env", env.uid))
     script = entry.path / (entry.meta.get("env_script") or "env.sh")
     if script.is_file():

@@ -37,7 +37,10 @@ _FOLDER_VARIABLE = re.compile(r"\$\{?\w*(INSTALL|PACKAGE)_DIR\b")
 
 
 class ProcessScript(Builder):
-    """The script and the hooks see copies of the entries, which stay in the install folder."""
+    """The builder that runs a package's ``process_script``.
+
+    The script and the hooks see copies of the entries, which stay in the install folder.
+    """
 
     name = "process_script"
 
@@ -63,7 +66,7 @@ class ProcessScript(Builder):
         return [borrowed, self._soft.meta, hooks.identity]
 
     def variables(self, build: Build) -> Mapping[str, str]:
-        """The install's own are set by the shell, which expands them."""
+        """The build's variables, except the install's own, which the shell sets and expands."""
         variables = {
             "PACKAGE_DIR": str(_copy_of(self._scripts, build)),
             "ORIGINAL_PACKAGE_DIR": str(_copy_of(self._package, build)),
@@ -86,7 +89,10 @@ class ProcessScript(Builder):
         return variables
 
     def planned(self, build: Build, env: Env) -> Env:
-        """Until ``customize.py`` has seen the files, a library is guessed from the main one."""
+        """The env that the install is expected to give.
+
+        Until ``customize.py`` has seen the files, a library is guessed from the main one.
+        """
         main_file = self._main_file(build)
         customize = {**self._soft.meta.get("customize", {}), **build.recipe.meta["customize"]}
         libraries = library_names(main_file)
@@ -136,7 +142,10 @@ class ProcessScript(Builder):
         return soft.set_up(env, customize, variables, self._deps(build), build.deps.variables)
 
     def product(self, build: Build) -> Path:
-        """Sources and build trees stay in the install folder too, with code for any machine."""
+        """The folder of the built libraries.
+
+        The rest of the install folder has sources and build trees, with code for any machine.
+        """
         return build.env.library_folder
 
     def _entries(self) -> list[Entry]:
@@ -188,7 +197,10 @@ class ProcessScript(Builder):
         return {name: {**_request(build, name), **dep} for name, dep in resolved.items()}
 
     def _deps_while_building(self, build: Build) -> dict[str, Any]:
-        """Hooks take ``CK_CC`` and its kin for files, so each is the path of one executable."""
+        """The hooks' ``deps``, with ``CK_CC`` and the like each as the path of one executable.
+
+        Hooks take those variables for files.
+        """
         deps = self._deps(build)
         for dep in deps.values():
             if build.deps.toolchain and dep["uoa"] == build.toolchain.compiler.uid:
@@ -211,7 +223,10 @@ class ProcessScript(Builder):
         return next(filter(os.path.exists, files), files[0] if files else "")
 
     def _refuse_split_paths(self, build: Build) -> None:
-        """``rm -rf $INSTALL_DIR/obj`` would delete something else if the path had a space."""
+        """Refuse an install folder with a space in it if a script uses it without quotes.
+
+        ``rm -rf $INSTALL_DIR/obj`` would then delete something else.
+        """
         if not re.search(r"\s", str(build.prefix)):
             return
         for file in (file for entry in self._entries() for file in payload(entry.path)):

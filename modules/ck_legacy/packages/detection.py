@@ -61,7 +61,10 @@ class SoftFileDetector(Detector):
         yield from map(Path, files)
 
     def rounds(self) -> Iterator[list[Env]]:
-        """One file at a time: a pattern such as ``python*`` matches dozens, each slow to ask."""
+        """Yield the envs of each candidate file in turn.
+
+        A pattern such as ``python*`` matches dozens of files, each slow to check.
+        """
         for file in self._usual_files:
             yield self.detect([file])
 
@@ -109,7 +112,10 @@ class SoftFileDetector(Detector):
         return inputs | {"cfg": self.soft.meta, "customize": dict(self._customize)}
 
     def _search(self, search_dirs: Sequence[str]) -> list[str]:
-        """Deep in the folders that the user or the soft names, and only at the top of others."""
+        """Find candidate files.
+
+        Folders that the user or the soft names are searched deeply, and others only at the top.
+        """
         named = [*search_dirs, *os.environ.get("CK_DIRS", "").split(os.pathsep)]
         named += [str(self.soft.path)] if as_flag(self._customize.get("detect_in_soft_dir")) else []
         inputs = self._inputs() | {"dirs": [os.path.expanduser(d) for d in named if d]}
@@ -159,7 +165,7 @@ class SoftFileDetector(Detector):
 
     @cached_property
     def _deps(self) -> Dependencies:
-        """Detection installs nothing, so these must be there already."""
+        """The soft's dependencies, which must be there already: detection installs nothing."""
         resolver, owner = Resolver(self.context), str(self.soft)
         requests = self.soft.meta.get("deps", {})
         deps = resolver.dependencies(

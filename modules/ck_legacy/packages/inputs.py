@@ -1,4 +1,4 @@
-"""Our targets and envs as the dictionaries that CK 2's hooks read."""
+"""Converting targets and envs to the dictionaries that CK 2's hooks read."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ def os_inputs(context: Context, host: Target, target: Target) -> dict[str, Any]:
 def hook_deps(
     named_envs: Mapping[str, Env], context: Context, toolchain: Toolchain | None
 ) -> dict[str, Any]:
-    """Resolved ``deps``. ``toolchain`` gives the compiler its variables for the target."""
+    """Envs as a hook's ``deps``. ``toolchain`` gives the compiler its variables for the target."""
     deps = {}
     for name, env in named_envs.items():
         meta = copy.deepcopy(env.to_meta())

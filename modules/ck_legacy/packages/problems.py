@@ -1,4 +1,4 @@
-"""What CK 2's packages and softs may ask for that ck does not do. Nothing here runs their code."""
+"""Finding the features of a CK 2 package or soft that ck lacks, without running its code."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A CK 2 ``package``: its variables are templates, and a shell script builds it."""
+"""Reading a CK 2 ``package`` as a recipe, with templated variables and a shell script."""
 
 from __future__ import annotations
 
@@ -72,7 +72,10 @@ class ScriptRecipe(Recipe):
 def _layered(
     layers: list[Mapping[str, Any]], variables: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
-    """Later layers win. ``*NAME`` is filled in from ``variables``, or else from the result."""
+    """Merge layers of variables, with later ones winning.
+
+    ``*NAME`` is a template, filled in from ``variables`` or else from the result.
+    """
     values, templates = {}, {}
     for layer in layers:
         for key in sorted(layer, key=lambda key: key.startswith("*")):

@@ -1,4 +1,4 @@
-"""The keys of a dependency that only CK 2 has."""
+"""Handling the dependency keys that only CK 2 has."""
 
 from __future__ import annotations
 
@@ -38,7 +38,10 @@ def _table(request: Mapping[str, Any], key: str) -> Mapping[str, Any]:
 
 
 def _holds(condition: object, variables: Mapping[str, str]) -> bool:
-    """A condition maps variables to their allowed values. In a list, one of them must hold."""
+    """Whether ``variables`` meet a condition, which maps names to their allowed values.
+
+    In a list of conditions, one must hold.
+    """
     if isinstance(condition, list):
         return any(_holds(alternative, variables) for alternative in condition)
     if not isinstance(condition, Mapping):

@@ -1,4 +1,4 @@
-"""Between shell text, in which CK 2 keeps an environment, and variables, in which we do."""
+"""Converting between variables and the shell text in which CK 2 keeps an environment."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A CK 2 ``soft``: its ``customize.py`` turns one file into an env."""
+"""Running a CK 2 ``soft``'s ``customize.py``, which describes a found file as an env."""
 
 from __future__ import annotations
 
@@ -65,7 +65,7 @@ class Hooks:
         folder: Path | None = None,
         variables: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
-        """The hook's result, if there is such a hook. Without ``folder`` it gets an empty one."""
+        """Call a hook, if it exists, in ``folder`` or else in an empty temporary one."""
         if not (self._script and self._script.has(name)):
             return {}
         with tempfile.TemporaryDirectory() as scratch:
@@ -102,7 +102,7 @@ class Soft:
         deps: dict[str, Any],
         known: Mapping[str, str],
     ) -> Env:
-        """``env`` as the ``setup`` hook leaves it. ``known`` are its dependencies' variables."""
+        """Run the ``setup`` hook and return the env. ``known`` are its dependencies' variables."""
         inputs: dict[str, Any] = os_inputs(self.context, self.host, self.target) | {
             "cfg": copy.deepcopy(self.entry.meta),
             "customize": copy.deepcopy({**self.customize, **customize}),
@@ -125,13 +125,13 @@ class Soft:
 
 
 def split_version(version: str) -> list[int]:
-    """Hooks index into it, so it keeps its trailing zeros."""
+    """A version's numbers. Trailing zeros are kept, since hooks index into the list."""
     parts = re.split(r"[._-]", version) if version else []
     return [sum(parse_version(part)) for part in parts]
 
 
 def file_name(context: Context, owner: Entry, template: object, target: Target) -> str:
-    """A ``soft_file`` or ``end_full_path`` with the target's words filled in."""
+    """A ``soft_file`` or ``end_full_path`` with its placeholders filled in for the target."""
     facts, text = os_dict(context, target), as_text(template)
     values = {"sep": "/", "abi": facts.get("abi", ""), "processor": facts["processor"]}
     values |= {f"file_ext_{kind}": ending for kind, ending in facts["file_extensions"].items()}
@@ -144,12 +144,12 @@ def file_name(context: Context, owner: Entry, template: object, target: Target) 
 
 
 def library_names(file: str) -> list[str]:
-    """``z`` for ``libz.a``."""
+    """The name by which a library file is linked, if any: ``["z"]`` for ``libz.a``."""
     return [match[1]] if (match := _LIBRARY.fullmatch(os.path.basename(file))) else []
 
 
 def with_libraries(env: Env) -> Env:
-    """``env`` with what programs must link, going by what ``setup`` put in ``customize``."""
+    """``env`` with its libraries and link flags, from what ``setup`` put in ``customize``."""
     customize = env.customize
     file = as_text(customize.get("dynamic_lib") or customize.get("static_lib"))
     names, folder = library_names(file), as_text(customize.get("path_lib"))
@@ -160,7 +160,7 @@ def with_libraries(env: Env) -> Env:
 
 
 def toolchain_of(tags: Iterable[str]) -> str:
-    """How to drive a native compiler that CK 2 describes, if it is of a family that we know."""
+    """The toolchain of a native C compiler with these tags: ``gcc``, ``clang`` or empty."""
     present = set(tags)
     if not present.issuperset(("compiler", "lang-c")) or present & {"android", "ndk"}:
         return ""
@@ -168,7 +168,7 @@ def toolchain_of(tags: Iterable[str]) -> str:
 
 
 def _script(customize: Mapping[str, Any], bat: str, variables: Mapping[str, Any]) -> str:
-    """What CK 2's ``env.sh`` would hold after its dependencies."""
+    """The text of CK 2's ``env.sh`` for an env, without the lines for its dependencies."""
     stem, folders = customize.get("env_prefix") or "", {}
     if stem.isidentifier():
         named = {f"{stem}_{ending}": key for ending, key in _FOLDERS.items()}
