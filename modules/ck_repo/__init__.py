@@ -6,9 +6,8 @@ from ck import lazy_exports
 
 if TYPE_CHECKING:
     from ck_repo.git.client import Git, is_clone
-    from ck_repo.secrets.names import is_secret_file, is_secret_name
     from ck_repo.secrets.redaction import Secrets
-    from ck_repo.secrets.rules import HIDDEN
+    from ck_repo.secrets.rules import HIDDEN, is_secret_file, is_secret_name
 else:
     __getattr__ = lazy_exports(__name__)
 

@@ -3,8 +3,7 @@ import zipfile
 
 import pytest
 
-from ck_repo.secrets.names import is_secret_name
-from ck_repo.secrets.rules import Rules
+from ck_repo.secrets.rules import Rules, is_secret_name
 from subjects import META as PROGRAM
 from subjects import add_program
 from support import git

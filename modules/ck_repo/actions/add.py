@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator
 from pathlib import Path
 
 from ck import Cid, CkError, Context, NotFound, Repo, action, remove_tree, unpack
@@ -53,7 +52,7 @@ def add(
 
 
 def _create(context: Context, name: str, url: str, place: Path | None) -> Repo:
-    folder = place or context.home.repos / descriptor.checked_name(name)
+    folder = place or context.home.repos / name
     repo = Repo(descriptor.checked_name(name), os.urandom(8).hex(), folder)
     content = repo.descriptor({"shared": "git", "url": urls.public(url)} if url else {})
     registrations.check_unused(context, repo, str(folder))
@@ -97,7 +96,8 @@ def _unzip(context: Context, name: str, archive: Path, place: Path | None) -> Re
     with registrations.staging(context, place) as staged:
         top = unpack(archive, staged)
         # The settings in a .git folder can name commands, which git would then run.
-        for path in (p for p in _descendants(staged) if p.name.lower() in PRIVATE_FOLDERS):
+        private = [path for path in staged.rglob("*") if path.name.lower() in PRIVATE_FOLDERS]
+        for path in sorted(private, reverse=True):
             remove_tree(path)
         if not _is_repo(top):
             raise CkError(f"{archive} holds no repo: it has no {descriptor.FILE_NAME}")
@@ -114,12 +114,7 @@ def _is_repo(folder: Path) -> bool:
 
 def _check_links(top: Path) -> None:
     """Refuse links that leave ``top``, even to return by its name, which will change."""
-    for link in filter(Path.is_symlink, _descendants(top)):
+    for link in filter(Path.is_symlink, top.rglob("*")):
         target = os.path.join(link.parent.relative_to(top), os.readlink(link))
         if os.path.normpath(target).split(os.sep)[0] in ("..", ""):
             raise CkError(f"refusing the link {link.relative_to(top)}: it leaves the repo")
-
-
-def _descendants(top: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(top):
-        yield from (Path(parent, name) for name in (*folders, *files))

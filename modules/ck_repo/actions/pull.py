@@ -127,10 +127,9 @@ class Pulls:
         context.reporter.note(f"Fetching {urls.public(source)}")
         fetch(git, url or source)
         changed = merge_fetched(context, repo, url or source, revision, self._prefer)
-        outcome = "updated" if changed else "up to date"
-        self._statuses[repo] = (
-            outcome if git.branch() else f"pinned at {git.commit_at('HEAD')[:12]}"
-        )
+        self._statuses[repo] = "updated" if changed else "up to date"
+        if not git.branch():
+            self._statuses[repo] = f"pinned at {git.commit_at('HEAD')[:12]}"
 
     def _follow_dependencies(self) -> None:
         waiting, seen = list(self._statuses), set(self._statuses)

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ck import Cid, CkError, Context, Repo, action
 from ck_repo.actions.results import Result, repo_keys
@@ -25,6 +25,12 @@ from ck_repo.syncing.pull import fetch, merge_fetched
 
 _ATTEMPTS = 10
 _NAMED_ENTRIES = 3
+
+
+class _Options(NamedTuple):
+    message: str
+    prefer: Side | None
+    allowed: Sequence[str]
 
 
 @action("push", module="repo")
@@ -65,28 +71,21 @@ def push(
         raise CkError(f"repo {repo.name} is pinned at a commit", hint=hint)
     if url and not remotes.is_clone_of(repo.path, source):
         remotes.check_candidate(repo, source)
+    options = _Options(message, prefer, allow_secrets)
     with remotes.switching(context, repo, source) if url else contextlib.nullcontext():
-        sent = _synchronize(context, repo, source, message, prefer, allow_secrets, is_new=bool(url))
+        sent = _synchronize(context, repo, source, bool(url), options)
     shown = urls.public(source)
     line = f"Pushed {repo.name} to {shown}" if sent else f"{repo.name}: nothing to push"
     keys = {"url": shown, "commit": git.commit_at("HEAD"), "pushed": sent}
     return Result({**repo_keys(repo), **keys}, [line])
 
 
-def _synchronize(
-    context: Context,
-    repo: Repo,
-    url: str,
-    message: str,
-    prefer: Side | None,
-    allowed: Sequence[str],
-    is_new: bool,
-) -> bool:
+def _synchronize(context: Context, repo: Repo, url: str, is_new: bool, options: _Options) -> bool:
     git = filters.restricted_git(repo.path)
     retry = f"ck push {registrations.address(repo)} --url={shlex.quote(urls.public(url))}"
     fetch(git, url)
     for _ in range(_ATTEMPTS):
-        if merge_fetched(context, repo, url, Revision(), prefer, retry if is_new else ""):
+        if merge_fetched(context, repo, url, Revision(), options.prefer, retry if is_new else ""):
             context.reporter.note("Merged the remote's changes")
         branch = git.branch()
         tip = revisions.remote_tip(git, branch)
@@ -94,7 +93,7 @@ def _synchronize(
             with context.store.changing(repo) as change:
                 change.write(repo.path / descriptor.FILE_NAME, repo.descriptor())
         hook_folder = hooks.trusted_folder(git, context.reporter)
-        commit = _commit(context, repo, git, tip, message, hook_folder, allowed)
+        commit = _commit(context, repo, git, tip, hook_folder, options)
         if commit is None:
             continue
         if commit == tip:
@@ -116,13 +115,7 @@ def _synchronize(
 
 
 def _commit(
-    context: Context,
-    repo: Repo,
-    git: Git,
-    tip: str,
-    message: str,
-    hook_folder: Path,
-    allowed: Sequence[str],
+    context: Context, repo: Repo, git: Git, tip: str, hook_folder: Path, options: _Options
 ) -> str | None:
     """Commit the working tree and return the branch's commit, or ``None`` if that moved meanwhile.
 
@@ -135,10 +128,10 @@ def _commit(
             stage(index)
         if trees.staged(index, head):
             hooks.run(index, hook_folder, "pre-commit")
-        tree = checked_tree(repo, index, head, tip, allowed)
+        tree = checked_tree(repo, index, head, tip, options.allowed)
         if not (edits := trees.diff(git, head, tree)):
             return head
-        note.write_bytes(os.fsencode(f"{message or _summary(edits)}\n"))
+        note.write_bytes(os.fsencode(f"{options.message or _summary(edits)}\n"))
         hooks.run(index, hook_folder, "prepare-commit-msg", note, "message")
         hooks.run(index, hook_folder, "commit-msg", note)
         message = os.fsdecode(note.read_bytes()).rstrip("\n")

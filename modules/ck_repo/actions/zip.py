@@ -12,7 +12,7 @@ from ck_repo.actions.results import Result, repo_keys
 from ck_repo.git.trees import PRIVATE_FOLDERS, is_leftover
 from ck_repo.registry import descriptor, registrations
 from ck_repo.secrets import scanning
-from ck_repo.secrets.names import is_secret_file
+from ck_repo.secrets.rules import is_secret_file
 
 
 @action("zip", module="repo")

@@ -67,16 +67,16 @@ class Git(NamedTuple):
     def with_hooks(self, folder: Path | None) -> Git:
         return self._replace(hooks=folder)
 
-    def raw(self, *words: str | Path, feed: bytes = b"") -> bytes:
+    def raw(self, *words: str | Path, feed: str | bytes = "") -> bytes:
         done = self._execute(words, feed)
         if done.returncode:
             raise CkError(f"git {words[0]} failed in {self.folder}: {_error_text(done, '')}")
         return done.stdout
 
-    def text(self, *words: str | Path, feed: bytes = b"") -> str:
+    def text(self, *words: str | Path, feed: str | bytes = "") -> str:
         return os.fsdecode(self.raw(*words, feed=feed)).removesuffix("\n")
 
-    def fields(self, *words: str | Path, feed: bytes = b"") -> list[str]:
+    def fields(self, *words: str | Path, feed: str | bytes = "") -> list[str]:
         """Run a command that was given ``-z``, and split its output."""
         return self.text(*words, feed=feed).split("\0")[:-1]
 
@@ -112,7 +112,7 @@ class Git(NamedTuple):
         return self.folder / self.text("rev-parse", "--git-path", name)
 
     def _execute(
-        self, words: tuple[str | Path, ...], feed: bytes = b"", remote: bool = False
+        self, words: tuple[str | Path, ...], feed: str | bytes = "", remote: bool = False
     ) -> subprocess.CompletedProcess[bytes]:
         if not shutil.which("git"):
             raise CkError("sharing needs git, which is not on the PATH", hint=INSTALL_HINT)
@@ -133,7 +133,7 @@ class Git(NamedTuple):
             start_new_session=unattended,
         )
         try:
-            stdout, stderr = process.communicate(feed)
+            stdout, stderr = process.communicate(os.fsencode(feed))
             return subprocess.CompletedProcess("git", process.returncode, stdout, stderr)
         finally:
             process.terminate()  # after an interrupt; SIGKILL would leave git's locks behind

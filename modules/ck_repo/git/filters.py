@@ -72,7 +72,7 @@ def _lfs_files(git: Git) -> list[str]:
 
 def _unavailable(index: Git, paths: Iterable[str]) -> dict[str, str]:
     """The filters that ``paths`` ask for and will not get, each with one such path."""
-    feed = os.fsencode("".join(f"{path}\0" for path in paths))
+    feed = "".join(f"{path}\0" for path in paths)
     fields = index.fields("check-attr", "-z", "--stdin", "filter", feed=feed)
     wanted = dict(zip(fields[2::3], fields[::3], strict=False))
     if wanted.keys() <= {"unspecified"}:

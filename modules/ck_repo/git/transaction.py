@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ck import Change, CkError, Reporter
+from ck import Change, CkError, Reporter, write_atomically
 from ck_repo.git import filters, trees
 from ck_repo.git.client import Git
 from ck_repo.git.trees import Blob
@@ -48,10 +48,7 @@ class Transaction(NamedTuple):
 
     def set_ref(self, name: str, value: str) -> None:
         staged = self.scratch()
-        with staged.open("wb") as file:
-            file.write(os.fsencode(f"{value}\n"))
-            file.flush()
-            os.fsync(file.fileno())
+        write_atomically(staged, os.fsencode(f"{value}\n"))
         self.change.move(staged, self.git.own_file(name))
 
     def set_head(self, branch: str, commit: str) -> None:
@@ -109,7 +106,7 @@ def commit_tree(git: Git, tree: str, parents: list[str], message: str, reporter:
     options = [word for parent in parents if parent for word in ("-p", parent)]
     if git.ask("config", "--type=bool", "commit.gpgSign") == "true":
         options.append("--gpg-sign")
-    return git.text("commit-tree", *options, tree, feed=os.fsencode(f"{message}\n"))
+    return git.text("commit-tree", *options, tree, feed=f"{message}\n")
 
 
 def _with_login_identity(git: Git, reporter: Reporter) -> Git:

@@ -51,7 +51,7 @@ def staged(git: Git, head: str) -> Edits:
 def versions(git: Git, commits: str) -> list[tuple[str, Blob]]:
     """Each version of a file that ``commits``, given one to a line, added."""
     words = ("--stdin", "-r", "-z", "-m", "--root", "--no-commit-id")
-    fields = git.fields("diff-tree", *words, feed=f"{commits}\n".encode())
+    fields = git.fields("diff-tree", *words, feed=f"{commits}\n")
     return [(path, edit.new) for path, edit in _parsed(fields) if edit.new]
 
 
@@ -91,7 +91,7 @@ def update_index(git: Git, blobs: Mapping[str, Blob | None]) -> None:
     absent = Blob("0", "0" * len(digest))
     removals_first = sorted(blobs.items(), key=lambda item: item[1] is not None)
     lines = (f"{' '.join(blob or absent)}\t{path}\0" for path, blob in removals_first)
-    git.raw("update-index", "-z", "--index-info", feed=os.fsencode("".join(lines)))
+    git.raw("update-index", "-z", "--index-info", feed="".join(lines))
 
 
 def check_paths(paths: Iterable[str]) -> None:
@@ -155,7 +155,6 @@ def _stored(git: Git, path: str) -> Blob | None:
     if not has_file(git.folder, path):
         return None
     if file.is_symlink():
-        target = os.fsencode(os.readlink(file))
-        return Blob(LINK, git.text("hash-object", "-w", "--stdin", feed=target))
+        return Blob(LINK, git.text("hash-object", "-w", "--stdin", feed=os.readlink(file)))
     mode = EXECUTABLE if file.stat().st_mode & 0o100 else FILE
     return Blob(mode, git.text("hash-object", "-w", "--", path))

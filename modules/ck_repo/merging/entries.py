@@ -6,6 +6,7 @@ several of these together, and only one side's version of the whole group makes 
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from ck_repo.git.trees import Blob, Edits, folders_above, is_alias
 
 _MODULES, _ENTRIES = 0, 1
 _BY_NAME = "alias-a-"
+_UID = re.compile("[0-9a-fA-F]{16}")
 
 Key = tuple[str, str]
 
@@ -91,7 +93,6 @@ def _is_alias_at(path: str, depth: int) -> bool:
 
 def _groups(local: Edits, remote: Edits, depth: int, read: Callable[[Blob], str]) -> list[set[str]]:
     """The edited paths, with those together that share a name or a UID."""
-    places = {path: place for path in local | remote if (place := _place(path, depth))}
     leaders: dict[Key, Key] = {}
 
     def leader(key: Key) -> Key:
@@ -102,8 +103,9 @@ def _groups(local: Edits, remote: Edits, depth: int, read: Callable[[Blob], str]
     for first, second in _linked_keys(local, remote, depth, read):
         leaders[leader(first)] = leader(second)
     groups = defaultdict(set)
-    for path, place in places.items():
-        groups[leader(place.key())].add(path)
+    for path in local | remote:
+        if place := _place(path, depth):
+            groups[leader(place.key())].add(path)
     return list(groups.values())
 
 
@@ -117,7 +119,7 @@ def _linked_keys(
             continue
         if _is_alias_at(path, depth) and f"/{_BY_NAME}" in path:
             uids = [read(blob) for blob in edit if blob]
-        elif _is_entry_meta(path, depth) and _is_uid(place.name):
+        elif _is_entry_meta(path, depth) and _UID.fullmatch(place.name):
             uids = [place.name]
         else:
             continue
@@ -128,10 +130,6 @@ def _linked_keys(
             vacated.add(uids[0])
     for uid in vacated:  # it may have moved to another module
         yield from ((holders[uid][0], key) for key in holders[uid])
-
-
-def _is_uid(name: str) -> bool:
-    return len(name) == 16 and set(name) <= set("0123456789abcdefABCDEF")
 
 
 def _is_entry_meta(path: str, depth: int) -> bool:
@@ -157,10 +155,8 @@ def _disagree(ours: Edits, theirs: Edits, depth: int) -> bool:
     if ours.items() <= theirs.items() or theirs.items() <= ours.items():
         return False
     first, second = _naming(ours, depth), _naming(theirs, depth)
-    is_contested = (
-        bool(first and second) or _frees_a_name(ours, depth) or _frees_a_name(theirs, depth)
-    )
-    return is_contested and first != second
+    is_freed = _frees_a_name(ours, depth) or _frees_a_name(theirs, depth)
+    return first != second and (is_freed or bool(first and second))
 
 
 def _conflict(ours: Edits, theirs: Edits, depth: int) -> Conflict:

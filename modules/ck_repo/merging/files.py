@@ -94,11 +94,13 @@ class Merger:
         return theirs if self.prefer == "remote" else ours
 
     def _content(self, path: str, base: Blob | None, ours: Blob, theirs: Blob) -> bytes | None:
-        files = [self._scratch / f"{side}.json" for side in ("local", "base", "remote")]
-        for file, blob in zip(files, (ours, base, theirs), strict=True):
-            file.write_bytes(self._git.raw("cat-file", "blob", blob.digest) if blob else b"")
+        blobs = (ours, base, theirs)
+        sides = [self._git.raw("cat-file", "blob", blob.digest) if blob else b"" for blob in blobs]
+        files = [self._scratch / name for name in ("local", "base", "remote")]
+        for file, side in zip(files, sides, strict=True):
+            file.write_bytes(side)
         text = self._git.attempt("merge-file", "--stdout", *files)
-        local, old, remote = (_object_in(file) if is_meta(path) else None for file in files)
+        local, old, remote = (self._object(side) if is_meta(path) else None for side in sides)
         if local is not None and remote is not None:
             value, keys = merge_values(old or {}, local, remote, self.prefer)
             if keys:
@@ -111,27 +113,23 @@ class Merger:
             return text if identical(self._object(text), value) else dump_json(value)
         if text is None:
             self.conflicts[path] = "both sides changed the same part"
-        elif path.endswith(".json") and self._breaks_json(path, text, files[0], files[2]):
+        elif path.endswith(".json") and self._breaks_json(path, text, sides[0], sides[2]):
             self.conflicts[path] = "the two edits together are not valid JSON"
             return None
         return text
 
-    def _breaks_json(self, path: str, text: bytes, *sides: Path) -> bool:
+    def _breaks_json(self, path: str, text: bytes, *sides: bytes) -> bool:
         if is_meta(path):
             return self._object(text) is None
-        return not _is_json(text) and any(_is_json(side.read_bytes()) for side in sides)
+        return not _is_json(text) and any(map(_is_json, sides))
 
     def _object(self, text: bytes | None) -> dict[str, Any] | None:
         file = self._scratch / "merged.json"
         file.write_bytes(text or b"")
-        return _object_in(file)
-
-
-def _object_in(file: Path) -> dict[str, Any] | None:
-    try:
-        return read_document(file)
-    except CkError:
-        return None
+        try:
+            return read_document(file)
+        except CkError:
+            return None
 
 
 def _is_json(text: bytes) -> bool:

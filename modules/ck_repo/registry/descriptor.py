@@ -19,7 +19,6 @@ class Descriptor(NamedTuple):
 
     name: str
     uid: str
-    settings: dict[str, Any]
     dependencies: list[Any]
 
 
@@ -35,7 +34,7 @@ def read(folder: Path) -> Descriptor:
         raise CkError(f"{FILE_NAME}: data_uid must be 16 hexadecimal digits, not {uid!r}")
     lists = [part.get("repo_deps") or [] for part in (settings, document)]
     wanted = [item for found in lists for item in (found if isinstance(found, list) else [found])]
-    return Descriptor(name, uid, settings, wanted)
+    return Descriptor(name, uid, wanted)
 
 
 def checked_name(name: str) -> str:

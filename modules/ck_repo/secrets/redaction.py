@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from ck import Entry, as_text
-from ck_repo.secrets.names import is_secret_file, is_secret_name
+from ck_repo.secrets import rules
 from ck_repo.secrets.rules import HIDDEN, SHORTEST, Rules, bare, is_trivial
 
 _WORD = re.compile(r"[A-Za-z][a-z]{,11}")
@@ -22,14 +22,14 @@ class Secrets:
 
     def __init__(self, program: Entry, choices: Mapping[str, Any]) -> None:
         meta = program.meta
-        self.rules = Rules.of(meta)
+        self._rules = Rules.of(meta)
         self._swept = {bare(key): v for key, v in choices.items() if isinstance(v, list)}
         settings = [*choices.items()]
         settings += [(key, value) for key, values in self._swept.items() for value in values]
         for holder in (meta, *meta.get("run_cmds", {}).values()):
             settings += holder.get("run_vars", {}).items()
         for file in program.path.glob("*"):
-            if is_secret_file(file) and file.is_file():
+            if rules.is_secret_file(file) and file.is_file():
                 settings += re.findall(r"""(\w+)=["']?([^\s"']+)""", os.fsdecode(file.read_bytes()))
         own, inherited = self._values_of(settings), self._values_of(os.environ.items())
         self._values = own | inherited
@@ -39,7 +39,7 @@ class Secrets:
     @property
     def details(self) -> dict[str, list[str]]:
         """What a recording's details must say for ``ck push`` to apply the same rules."""
-        names = list(filter(is_secret_name, self.rules.ordinary))
+        names = list(filter(rules.is_secret_name, self._rules.ordinary))
         return {"not_secret": names} if names else {}
 
     def hide(self, value: Any) -> Any:
@@ -60,9 +60,9 @@ class Secrets:
             return [self.hide_choice(key, item) for item in value]
         if value in (None, "") or HIDDEN in as_text(value):
             return value
-        if self.rules.is_secret(key):
+        if self._rules.is_secret(key):
             hidden = HIDDEN
-        elif isinstance(value, str) and not self.rules.is_ordinary(key):
+        elif isinstance(value, str) and not self._rules.is_ordinary(key):
             hidden = self._hide_text(value, self._values_in_choices)
         else:
             return value
@@ -74,13 +74,13 @@ class Secrets:
         for key, value in settings:
             text = as_text(value)
             # PWD and SSH_AUTH_SOCK are named like secrets, and hold paths.
-            if self.rules.is_secret(key) and not (os.path.isabs(text) and os.path.exists(text)):
+            if self._rules.is_secret(key) and not (os.path.isabs(text) and os.path.exists(text)):
                 values.add(text)
-            values.update(found.value for found in self.rules.find(text))
+            values.update(found.value for found in self._rules.find(text))
         return {value for value in values if len(value) >= SHORTEST and not is_trivial(value)}
 
     def _hide_text(self, text: str, values: Collection[str]) -> str:
-        spans = [found.span for found in self.rules.find(text)]
+        spans = [found.span for found in self._rules.find(text)]
         spans += [match.span() for v in values for match in re.finditer(re.escape(v), text)]
         pieces: list[str] = []
         done = 0

@@ -1,17 +1,37 @@
-"""Which settings are secrets, and where a text holds one."""
+"""Which names, files and settings are secrets, and where a text holds one."""
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from collections.abc import Collection, Iterator, Mapping
+from pathlib import PurePath
 from typing import Any, NamedTuple
-
-from ck_repo.secrets.names import is_secret_name
 
 HIDDEN = "<secret>"
 # A shorter value, such as "true" or "128", would be found in text that has nothing to do with it.
 SHORTEST = 6
 
+# As the end of a word too: PGPASSWORD, GITHUBTOKEN. The plurals are counts, as in MAX_TOKENS.
+_SECRET = re.compile(
+    r".*(token|passw(or)?d|passphrase|secret|(api|access|secret|private)key|credential)"
+    r"|key|pass|pwd|auth|authorization|cookie|credentials|secrets|pat"
+)
+# Names that say something about a secret, or use its word in another sense.
+_HARMLESS = re.compile(
+    r"\b(num|n|max|min|per|use|no|has|enable|disable|skip) \w+$"
+    r"|.* (size|len|length|bits|bytes|count|limit|rate|type|name|file|path|dir|sock|ms|time)$"
+    r"|\b(sort|cmd|flat|cache|hash|map|index|group|lookup|partition|primary|foreign|public) key\b"
+    r"|\b(forward|backward|first|second|single|multi|one|two|opt|llvm|low|high|render) pass\b"
+    r"|\b(bos|eos|pad|unk|sep|cls|mask|stop|first|next) token\b|\btoken ids?$|^key value\b"
+    r"|^(env )?pwd$"
+)
+_FILES = (
+    *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".pypirc", ".git-credentials", ".pgpass"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.keystore", "*.jks"),
+    *("credentials", "credentials.json", "secrets.json", "secrets.y*ml", "secrets.toml"),
+)
+_SAMPLE_ENDINGS = (".example", ".sample", ".template", ".dist")
 # These choose among known things, whatever they are named.
 _SELECTORS = re.compile(r"cmd_key|dataset_uoa|dataset_file|target|target_os|deps\.[^.]+")
 _TRIVIAL = re.compile(r"yes|no|true|false|none|inherit|\d{0,4}", re.IGNORECASE)
@@ -74,6 +94,18 @@ class Rules(NamedTuple):
             if _is_assignment(match) and self.is_secret(name := match["name"].lstrip("-")):
                 value, start = match["value"].rstrip(";"), match.start("value")
                 yield Found(name, value, (start, start + len(value)))
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable is named like a secret, as API_TOKEN and dbPassword are."""
+    words = " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", name)).lower()
+    return any(map(_SECRET.fullmatch, _HARMLESS.sub("", words).split()))
+
+
+def is_secret_file(path: PurePath) -> bool:
+    """Whether a file is of a kind that holds secrets, such as ``.env`` or a private ssh key."""
+    name = path.name.lower()
+    return not name.endswith(_SAMPLE_ENDINGS) and any(fnmatch.fnmatch(name, p) for p in _FILES)
 
 
 def credentials(text: str) -> Iterator[Found]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import tempfile
@@ -10,8 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from ck import CkError, read_document
-from ck_repo.secrets.names import is_secret_file
-from ck_repo.secrets.rules import Rules, credentials, is_trivial
+from ck_repo.secrets.rules import Rules, credentials, is_secret_file, is_trivial
 
 Leak = tuple[str, str]  # what to call it, and its value, which is never shown
 
@@ -58,10 +56,8 @@ def refuse(outcome: str, found: Mapping[str, Iterable[Leak]], advice: str = "") 
 
 def check_allowed(allowed: Iterable[str], known: Iterable[str]) -> None:
     if unknown := sorted(set(allowed).difference(known)):
-        hint = "give its path from the top of the repo"
-        raise CkError(
-            f"--allow_secrets names {unknown[0]}, which is not among the files", hint=hint
-        )
+        message = f"--allow_secrets names {unknown[0]}, which is not among the files"
+        raise CkError(message, hint="give its path from the top of the repo")
 
 
 def _documents(path: str, content: bytes) -> Iterator[object]:
@@ -75,10 +71,10 @@ def _documents(path: str, content: bytes) -> Iterator[object]:
     elif _DOCUMENT.search(path):
         with tempfile.NamedTemporaryFile(suffix=PurePosixPath(path).suffix) as file:
             Path(file.name).write_bytes(content)
-            document: object = content.decode(errors="replace")
-            with contextlib.suppress(CkError):
-                document = read_document(file.name)
-        yield document
+            try:
+                yield read_document(file.name)
+            except CkError:
+                yield content.decode(errors="replace")
     elif _CONFIGURATION.search(path):
         yield content.decode(errors="replace")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,12 +24,11 @@ def stage(index: Git) -> None:
     # Git lists a checkout as a folder, and would fail to add one that has no commit.
     _refuse_checkouts([path.rstrip("/") for path in wanted if path.endswith("/")])
     index.raw("add", "--update")
-    feed = os.fsencode("".join(f"{path}\0" for path in wanted))
+    feed = "".join(f"{path}\0" for path in wanted)
     index.raw("update-index", "--add", "--remove", "--replace", "-z", "--stdin", feed=feed)
-    added = [
-        path for path, edit in trees.staged(index, index.commit_at("HEAD")).items() if not edit.old
-    ]
-    trees.update_index(index, dict.fromkeys(filter(trees.is_leftover, added)))
+    edits = trees.staged(index, index.commit_at("HEAD"))
+    leftovers = [path for path, edit in edits.items() if not edit.old and trees.is_leftover(path)]
+    trees.update_index(index, dict.fromkeys(leftovers))
 
 
 def checked_tree(repo: Repo, index: Git, head: str, tip: str, allowed: Sequence[str]) -> str:
@@ -81,7 +79,7 @@ def _leaks(git: Git, files: set[tuple[str, Blob]]) -> defaultdict[str, set[scann
 
 def _contents(git: Git, files: list[tuple[str, Blob]]) -> Iterator[tuple[str, bytes]]:
     """Read blobs a batch at a time. One that is too large to search is given as empty."""
-    feed = "".join(f"{blob.digest}\n" for _, blob in files).encode()
+    feed = "".join(f"{blob.digest}\n" for _, blob in files)
     sizes = map(int, git.text("cat-file", "--batch-check=%(objectsize)", feed=feed).split())
     batches, total = defaultdict(list), 0
     for (path, blob), size in zip(files, sizes, strict=True):
@@ -91,7 +89,7 @@ def _contents(git: Git, files: list[tuple[str, Blob]]) -> Iterator[tuple[str, by
         else:
             yield path, b""
     for batch in batches.values():
-        feed = "".join(f"{digest}\n" for _, digest in batch).encode()
+        feed = "".join(f"{digest}\n" for _, digest in batch)
         stream = io.BytesIO(git.raw("cat-file", "--batch=%(objectsize)", feed=feed))
         for path, _ in batch:
             yield path, stream.read(int(stream.readline()) + 1)[:-1]
@@ -104,11 +102,9 @@ def _becomes_gitlink(edit: trees.Edit) -> bool:
 
 def _refuse_checkouts(paths: list[str]) -> None:
     if paths:
-        headline = (
-            "nothing was pushed, because teammates would get no files of these git checkouts:"
-        )
+        cause = "teammates would get no files of these git checkouts"
         raise CkError(
-            "\n".join([headline, *(f"  {path}" for path in paths)]),
+            "\n".join([f"nothing was pushed, because {cause}:", *(f"  {path}" for path in paths)]),
             hint="delete the .git in each to share its files, or list it in .gitignore; "
             "if git has added it already, also run git rm --cached on it",
         )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -99,4 +98,4 @@ def _tracked(git: Git) -> dict[str, str]:
 def _track(git: Git, tips: dict[str, str]) -> None:
     removals = [f"delete {ref}\n" for ref in _tracked(git)]
     for orders in (removals, [f"update {ref} {commit}\n" for ref, commit in tips.items()]):
-        git.raw("update-ref", "--stdin", feed=os.fsencode("".join(orders)))
+        git.raw("update-ref", "--stdin", feed="".join(orders))
