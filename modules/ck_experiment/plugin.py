@@ -1,4 +1,4 @@
-"""Registers the experiment actions, and the bundled search strategies."""
+"""Registers the experiment actions, and the bundled search strategies and report sections."""
 
 from __future__ import annotations
 
@@ -57,6 +57,10 @@ def ck_strategies() -> list[type[Strategy]]:
 
 @hookimpl
 def ck_report_sections(points: list[Point], goals: list[Goal]) -> list[Section]:
-    from ck_experiment.report.sections import sections
+    from ck_experiment.report.plots import curves, front, sweeps, tuning
+    from ck_experiment.report.results import Study
+    from ck_experiment.report.tables import failures, headline, provenance, results, warnings
 
-    return sections(points, goals)
+    study = Study(points, goals)
+    makers = (headline, results, sweeps, curves, tuning, front, failures, warnings, provenance)
+    return [make(study) for make in makers]

@@ -24,8 +24,7 @@ from pathlib import Path
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 from ck_experiment.plugin import ck_strategies
-from ck_experiment.tuning.dimensions import Dimension
-from ck_experiment.tuning.space import Space
+from ck_experiment.tuning.space import Dimension, Space
 from ck_experiment.tuning.strategy import proposals
 
 STRATEGIES = {strategy.name: strategy for strategy in ck_strategies()}

@@ -12,8 +12,7 @@ from ck_experiment.measuring.rounds import Settings
 from ck_experiment.measuring.sweeps import to_options
 from ck_experiment.records.file_format import read_recording
 from ck_experiment.records.points import Goal, Point, Recording
-from ck_experiment.tuning.problem import Problem
-from ck_experiment.tuning.search import Search
+from ck_experiment.tuning.search import Problem, Search
 from devices import Network, start_sshd
 from subjects import add_program
 from support import Cli, require, script

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from ck import CkError
 from ck_experiment.plugin import ck_strategies
-from ck_experiment.tuning.dimensions import Dimension
-from ck_experiment.tuning.space import Constraint, Space
+from ck_experiment.tuning.space import Dimension, Space
 from ck_experiment.tuning.strategy import Strategy, proposals
 
 STRATEGIES = {strategy.name: strategy for strategy in ck_strategies()}
@@ -24,7 +23,7 @@ def integer(low, high, **more):
 
 def space_of(*constraints, **schemas):
     dimensions = (Dimension.declared(name, schema) for name, schema in schemas.items())
-    return Space(dimensions, map(Constraint, constraints))
+    return Space(dimensions, constraints)
 
 
 def search(name, space, cost, budget, seed=0):

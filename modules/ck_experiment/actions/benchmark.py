@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ck import Cid, CkError, Context, Entry, Table, action
@@ -13,7 +13,7 @@ from ck_experiment.extras import require
 from ck_experiment.measuring.recording import CURRENT, ActiveRecording, Version, recording_into
 from ck_experiment.measuring.rounds import Job, RoundRunner, Settings
 from ck_experiment.measuring.sweeps import VERSION, Choices, Sweep, to_options
-from ck_experiment.records.points import Goal, Point, label, varying
+from ck_experiment.records.points import Goal, Point, varying
 from ck_experiment.statistics.summaries import (
     Summary,
     is_routine,
@@ -136,9 +136,7 @@ def benchmark(
     with _cluster(context, scheduler, workers) as cluster, recording as active:
         groups = [active.jobs(compared or [current], choices) for choices in combinations]
         _measure(context, active, groups, cluster)
-    points = [job.point for group in groups for job in group]
-    min_effect = baseline.min_effect if against else None
-    return make_result(context, active, points, min_effect, baseline.fail_on_regression)
+    return _result(context, active, [job.point for group in groups for job in group], baseline)
 
 
 def _combinations(context: Context, sweep: Sweep) -> list[Choices]:
@@ -195,20 +193,15 @@ class Measured:
     error: str
     warnings: list[str]
 
-    @classmethod
-    def of(cls, point: Point) -> Measured:
-        rest = point.machine, point.emulated, point.error, point.warnings
-        return cls(point.id, point.params, summaries(point), *rest)
-
 
 @dataclass(frozen=True)
 class Benchmarked:
     experiment: str
     recording: str
     points: list[Measured]
-    comparison: Comparison | None = None
-    _goal: Goal = field(default_factory=Goal)
-    _varying: Sequence[str] = ()
+    comparison: Comparison | None
+    _goal: Goal
+    _varying: Sequence[str]
 
     def view(self) -> Iterator[object]:
         if len(self.points) > 1:
@@ -237,31 +230,24 @@ class Benchmarked:
             )
             for point in self.points
         ]
-        middle = (
-            *self._varying,
-            *machines,
-            "runs",
-            f"Median {with_unit(self._goal.name)}",
-            "95% interval",
-        )
-        return Table(("Point", *middle, ""), rows)
+        measured = "runs", f"Median {with_unit(self._goal.name)}", "95% interval"
+        return Table(("Point", *self._varying, *machines, *measured, ""), rows)
 
 
-def make_result(
-    context: Context,
-    active: ActiveRecording,
-    points: list[Point],
-    min_effect: float | None,
-    gate: bool,
+def _result(
+    context: Context, active: ActiveRecording, points: list[Point], baseline: BaselineOptions
 ) -> Benchmarked:
     goal, names = active.settings.goal, varying(points)
     comparison = None
     failed = [point for point in points if point.error]
-    if min_effect is not None:
-        old, new = points[::2], points[1::2]
+    if baseline.against:
+        old, new, min_effect = points[::2], points[1::2], baseline.min_effect
         if any(not (a.error or b.error) for a, b in zip(old, new, strict=True)):
-            comparison = compare_points(old, new, goal, min_effect=min_effect, ignore=[VERSION])
-    measured = [Measured.of(point) for point in points]
+            comparison = compare_points(old, new, goal, min_effect=min_effect, ignore=VERSION)
+    measured = [
+        Measured(p.id, p.params, summaries(p), p.machine, p.emulated, p.error, p.warnings)
+        for p in points
+    ]
     result = Benchmarked(
         str(active.experiment), active.recording.id, measured, comparison, goal, names
     )
@@ -273,7 +259,7 @@ def make_result(
         causes = _one_of_each_kind(((point.cause, point.error, point) for point in failed), names)
         lines = [f"{len(failed)} of {len(points)} points failed:", *causes[:_SHOWN_FAILURES]]
         raise CkError("\n".join(lines), result=result)
-    if gate and comparison:
+    if baseline.fail_on_regression and comparison:
         comparison.gate(result)
     return result
 
@@ -293,7 +279,6 @@ def _one_of_each_kind(
         kinds.setdefault(kind, []).append((point, text))
     lines = []
     for (point, text), *more in kinds.values():
-        where = label({name: point.params.get(name) for name in names})
-        where += f" (and {len(more)} more)" if more else ""
+        where = point.label(names) + (f" (and {len(more)} more)" if more else "")
         lines.append(f"{where}: {text}" if where else text)
     return lines

@@ -57,9 +57,10 @@ def compare(
     try:
         before, after = _side(context, old_entry, old_where), _side(context, new_entry, new_where)
         if not other:
-            before, after = _disjoint(
-                before, after, old_is_narrowed=bool(old), new_is_narrowed=bool(new)
-            )
+            # A side without conditions is all that the other leaves.
+            before = before if old else _without(before, after)
+            after = after if new else _without(after, before)
+            _check_disjoint(before, after)
         goal = goal or after[-1].recording.goal or Goal()
         comparison = compare_points(before, after, goal, min_effect=min_effect, alpha=alpha)
     except CkError as error:
@@ -84,20 +85,12 @@ def _side(context: Context, entry: Entry, where: Mapping[str, str]) -> list[Poin
     raise CkError(why_empty(entry, where))
 
 
-def _disjoint(
-    before: list[Point], after: list[Point], *, old_is_narrowed: bool, new_is_narrowed: bool
-) -> tuple[list[Point], list[Point]]:
-    """The two sides of one experiment. A side without conditions is all that the other leaves."""
-    if not old_is_narrowed:
-        before = _without(before, after)
-    if not new_is_narrowed:
-        after = _without(after, before)
+def _check_disjoint(before: list[Point], after: list[Point]) -> None:
     if not (before and after):
         message = f"no point is left for the {'new' if before else 'old'} side"
         raise CkError(message, hint="--old and --new must choose different points")
     if len(_without(before, after)) < len(before):
         raise CkError("--old and --new must choose different points", hint="narrow one of them")
-    return before, after
 
 
 def _without(points: list[Point], others: list[Point]) -> list[Point]:

@@ -81,7 +81,8 @@ def export(
     with destination as stream, tempfile.TemporaryFile() as spool:
         rows = Rows(chosen_points(context, entry, where), spool)
         if chosen == "jsonl":
-            write_jsonl(rows, stream)
+            columns, encode = rows.columns, json.JSONEncoder(separators=(",", ":")).encode
+            stream.writelines(encode(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
         elif marked := write_csv(rows, stream, verbatim=verbatim):
             note = f"Text such as {marked[:20]!r} has an apostrophe before it, for spreadsheets."
             context.reporter.note(f"{note} --verbatim leaves that out.")
@@ -126,10 +127,8 @@ class Rows:
         A name that is taken gets ``params.`` or ``characteristics.`` before it.
         """
         names = dict.fromkeys((*_LEADING, *_TRAILING))
-        for prefix, group in (
-            ("params.", self._choices),
-            ("characteristics.", self._characteristics),
-        ):
+        groups = {"params.": self._choices, "characteristics.": self._characteristics}
+        for prefix, group in groups.items():
             for name in group:
                 column = name
                 while column in names or (column != name and column in group):
@@ -158,11 +157,6 @@ class Rows:
         self._spool.write(pickle.dumps((leading, point.params, samples, trailing)))
         self._points += 1
         self.count += len(samples) or 1
-
-
-def write_jsonl(rows: Rows, file: IO[str]) -> None:
-    columns, encode = rows.columns, json.JSONEncoder(separators=(",", ":")).encode
-    file.writelines(encode(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
 
 
 def write_csv(rows: Rows, file: IO[str], *, verbatim: bool) -> str:

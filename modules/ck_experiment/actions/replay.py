@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, NotFound, action
 from ck_experiment.analysis.filters import flaws_behind
-from ck_experiment.analysis.verdicts import PointComparison, check_min_effect, compare_samples
+from ck_experiment.analysis.verdicts import check_min_effect, compare_samples
 from ck_experiment.measuring.recording import CURRENT, Version, command_line
 from ck_experiment.measuring.rounds import RoundRunner, Settings
 from ck_experiment.measuring.sweeps import VERSION, parameter_name
@@ -17,6 +16,7 @@ from ck_experiment.provenance.describe import changes
 from ck_experiment.records.experiments import open_experiment, read_points
 from ck_experiment.records.points import FILES_CHANGED, Goal, Point, Recording, label
 from ck_experiment.records.recorder import Recorder, save_recording
+from ck_experiment.statistics.pareto import front
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
 from ck_repo import Secrets
 
@@ -127,12 +127,7 @@ def _choose(experiment: Entry, points: list[Point], wanted: str, goal: Goal | No
         raise CkError("\n".join([f"{experiment} has no points", *flaws_behind(experiment, (), {})]))
     last = [point for point in points if point.recording is points[-1].recording]
     aim = goal or last[0].recording.goal or Goal()
-    timed = [point for point in last if point.values(aim.name)]
-
-    def rank(point: Point) -> tuple[bool, float]:
-        return point.emulated, aim.cost(statistics.median(point.values(aim.name)))
-
-    return min(timed, key=rank, default=last[-1])
+    return next(iter(front(last, [aim])), last[-1])
 
 
 def _settings(old: Point, goal: Goal, repetitions: int | None) -> Settings:
@@ -176,17 +171,12 @@ def _judge(
     if FILES_CHANGED in (*old.warnings, *new.warnings):
         return replace(result, _conclusion=f"It cannot be judged: {FILES_CHANGED}.")
     change = compare_samples(before, after, goal, min_effect=min_effect)
-    holds = change.verdict == "same" if change.conclusive else None
-    conclusion = _conclusion(change, goal)
-    return replace(
-        result, holds=holds, verdict=change.verdict, ratio=change.ratio, _conclusion=conclusion
-    )
-
-
-def _conclusion(change: PointComparison, goal: Goal) -> str:
+    result = replace(result, verdict=change.verdict, ratio=change.ratio)
     course = f"{goal.name} was {number_text(change.old)} and is {number_text(change.new)}"
     if not change.conclusive:
-        return f"There are too few repetitions to tell whether the result holds: {course}."
+        doubt = f"There are too few repetitions to tell whether the result holds: {course}."
+        return replace(result, _conclusion=doubt)
     if change.verdict == "same":
-        return f"The result holds: {course}."
-    return f"The result does not hold: {course}, which is {change.verdict}."
+        return replace(result, holds=True, _conclusion=f"The result holds: {course}.")
+    conclusion = f"The result does not hold: {course}, which is {change.verdict}."
+    return replace(result, holds=False, _conclusion=conclusion)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from ck import Cid, CkError, Context, action, write_atomically
@@ -74,19 +75,16 @@ def _read(
     if not any(named.values()):
         hint = f"ck benchmark program:NAME --record_uoa={names[0]} records some"
         raise CkError(f"there are no results in {', '.join(named)}", hint=hint)
-    chosen = _chosen(list(named.values()), where or {})
-    if not chosen:
+    conditions = dict(where or {})
+    # Each experiment has its own latest recording, but a name need only be known to one of them.
+    is_latest = conditions.get("recording") == "latest"
+    latest = {"recording": conditions.pop("recording")} if is_latest else {}
+    if not (chosen := set(map(id, filters.matching(chain(*named.values()), conditions)))):
         raise CkError("no point meets the conditions of --where")
-    return {name: [p for p in points if id(p) in chosen] for name, points in named.items()}
-
-
-def _chosen(groups: list[list[Point]], where: Mapping[str, str]) -> set[int]:
-    """The ids of the matching points. Each experiment has its own latest recording."""
-    if where.get("recording") != "latest":
-        return set(map(id, filters.matching([p for points in groups for p in points], where)))
-    chosen = _chosen(groups, {name: where[name] for name in where if name != "recording"})
-    kept = ([point for point in points if id(point) in chosen] for points in groups)
-    return {id(p) for points in kept for p in filters.matching(points, {"recording": "latest"})}
+    return {
+        name: list(filters.matching((p for p in points if id(p) in chosen), latest))
+        for name, points in named.items()
+    }
 
 
 def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
@@ -98,7 +96,8 @@ def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
         "machine": [point.machine for point in points],
     }
     taken = {name for point in points for name in point.params}
-    if "target" in taken and _decides([p.params.get("target") for p in points], origins["machine"]):
+    places = {(str(point.params.get("target")), point.machine) for point in points}
+    if "target" in taken and len(places) == len(dict(places)):  # the target decides the machine
         del origins["machine"]
     added = {
         f"({name})" if name in taken else name: values
@@ -109,11 +108,6 @@ def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
         replace(point, params={name: added[name][n] for name in added} | point.params)
         for n, point in enumerate(points)
     ]
-
-
-def _decides(causes: Sequence[object], effects: Sequence[str]) -> bool:
-    texts = list(map(str, causes))
-    return len(set(zip(texts, effects, strict=True))) == len(set(texts))
 
 
 def _goals(points: list[Point], minimize: Sequence[str], maximize: Sequence[str]) -> list[Goal]:

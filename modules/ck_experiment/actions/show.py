@@ -26,6 +26,7 @@ from ck_experiment.statistics.summaries import (
     with_unit,
 )
 
+_FACTS = ("recording", "subject", "machine")
 _MAIN_CHARACTERISTICS = 2
 _ERROR_WIDTH = 60
 
@@ -56,7 +57,7 @@ class Shown:
 
     def view(self) -> Iterator[object]:
         if self.points:
-            facts = [n for n in ("recording", "subject", "machine") if self._differ_in(n)]
+            facts = [n for n in _FACTS if len({getattr(row, n) for row in self.points}) > 1]
             shared = {n: getattr(self.points[0], n) for n in ("machine",) if n not in facts}
             shared |= {k: v for k, v in self.points[0].params.items() if k not in self._choices}
             subject = "" if "subject" in facts else self.points[0].subject
@@ -69,9 +70,6 @@ class Shown:
             headers = ["point", *facts, *self._choices, "runs", *measured, "notes"]
             yield Table(headers, [self._cells(row, facts) for row in self._rows])
         yield from self._remarks
-
-    def _differ_in(self, fact: str) -> bool:
-        return len({getattr(row, fact) for row in self.points}) > 1
 
     def _cells(self, row: Row, facts: list[str]) -> list[str]:
         cells = [row.id, *(getattr(row, fact) for fact in facts)]
@@ -128,7 +126,12 @@ def show(
     on_front = set(map(id, best))
     rows = [_row(point, id(point) in on_front) for point in points]
     visible = rows[: limit or None] if goals else rows[-limit:]
-    remarks = [*_omissions(rows, visible, "best" if goals else "latest")]
+    remarks = [] if rows else ["No point has all of the goals."]
+    if len(visible) < len(rows):
+        counts = Counter(word for row in rows for word in row.status)
+        tally = ", ".join(f"{count} {word}" for word, count in counts.items())
+        part = f"{'best' if goals else 'latest'} {len(visible)} of {len(rows)}"
+        remarks.append(f"The {part} points ({tally}). --limit=0 shows all.")
     return Shown(rows, visible, varying(points), names or _main_characteristics(points), remarks)
 
 
@@ -167,12 +170,3 @@ def _main_characteristics(points: Sequence[Point]) -> list[str]:
     aims = [point.recording.goal.name for point in points if point.recording.goal]
     ordered = dict.fromkeys([*aims, Goal().name, *known])
     return [name for name in ordered if name in known][:_MAIN_CHARACTERISTICS]
-
-
-def _omissions(rows: Sequence[Row], visible: Sequence[Row], which: str) -> Iterator[str]:
-    if not rows:
-        yield "No point has all of the goals."
-    if len(visible) < len(rows):
-        counts = Counter(word for row in rows for word in row.status)
-        tally = ", ".join(f"{count} {word}" for word, count in counts.items())
-        yield f"The {which} {len(visible)} of {len(rows)} points ({tally}). --limit=0 shows all."

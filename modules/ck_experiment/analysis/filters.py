@@ -45,12 +45,6 @@ def matching(points: Iterable[Point], where: Mapping[str, Any] | None) -> Iterat
     return _matching(points, texts) if texts else iter(points)
 
 
-def is_wanted_recording(name: str, where: Mapping[str, Any]) -> bool:
-    """Whether the conditions leave a recording in question, going by its id alone."""
-    text = as_text(where.get("recording", "latest"))
-    return text == "latest" or _test("recording", text)([name])
-
-
 def characteristic_names(points: Collection[Point], words: Sequence[str]) -> list[str]:
     """The names in an option's list, which was also split at the commas within a name."""
     known = {tuple(as_list(name)): name for point in points for name in point.characteristics}
@@ -183,7 +177,8 @@ def flaws_behind(
     """
     ids = {point.recording.id for point in used}
     files = {recording_id(path): path for path in recording_files(entry)}
-    wanted = [name for name in files if is_wanted_recording(name, where)]
+    text = as_text(where.get("recording", "latest"))
+    wanted = [name for name in files if text == "latest" or _test("recording", text)([name])]
     later = [name for name in wanted if name > min(ids, default=wanted[-1])] + wanted[-1:]
     ids.update(later if or_later else ())
     return [flaw for name, path in files.items() if name in ids for flaw in flaws(path)]

@@ -21,15 +21,11 @@ class Pair(NamedTuple):
     new: Point | None
 
 
-def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: Collection[str] = ()) -> list[Pair]:
+def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: str | None = None) -> list[Pair]:
     """Pair points by whatever varies within either side: choices, the machine, the subject."""
     sides = (list(old), list(new))
-    choices = [name for side in sides for name in varying(side) if name not in ignore]
-    facts = [
-        name
-        for name in ("machine", "subject")
-        if name not in ignore and any(_differ_in(name, side) for side in sides)
-    ]
+    choices = [name for side in sides for name in varying(side) if name != ignore]
+    facts = [name for name in ("machine", "subject") if any(_differ_in(name, s) for s in sides)]
     distinct: dict[str, dict[str, Any]] = {}
     chosen: tuple[dict[str, Point], ...] = ({}, {})
     for latest, side in zip(chosen, sides, strict=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -118,9 +118,9 @@ def compare_points(
     *,
     min_effect: float = 0.02,
     alpha: float = 0.05,
-    ignore: Collection[str] = (),
+    ignore: str | None = None,
 ) -> Comparison:
-    """Compare each pair, ignoring some choices. ``alpha`` bounds the risk of any false verdict."""
+    """Compare each pair, ignoring a choice. ``alpha`` bounds the risk of any false verdict."""
     if not 0 < alpha < 1:
         raise CkError("--alpha must lie between 0 and 1")
     require_characteristic([*old, *new], goal.name)

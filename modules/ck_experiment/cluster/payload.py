@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import tempfile
 from dataclasses import dataclass, replace
@@ -39,7 +40,7 @@ class JobPacker:
 
     def __init__(self) -> None:
         self.archives: dict[str, bytes] = {}
-        self._digests: dict[Path, str] = {}
+        self._digest = functools.cache(_member_digest)
         self._provenance = ProvenanceCollector()
 
     def pack(self, job: Job) -> PackedJob:
@@ -74,12 +75,11 @@ class JobPacker:
                 self.archives[archive] = file.read_bytes()
         return PackedJob(job.point, program.entry.uid, options, archive, files, job.checkout)
 
-    def _digest(self, content: Path | bytes) -> str:
-        if isinstance(content, bytes):
-            return content.hex()
-        if content not in self._digests:
-            self._digests[content] = file_digest(content) + "x" * os.access(content, os.X_OK)
-        return self._digests[content]
+
+def _member_digest(content: Path | bytes) -> str:
+    if isinstance(content, bytes):
+        return content.hex()
+    return file_digest(content) + "x" * os.access(content, os.X_OK)
 
 
 def unpacked_job(packed: PackedJob, content: bytes) -> Job:

@@ -163,7 +163,8 @@ def _key(program: Entry, written: str) -> str:
 def _value(program: Entry, key: str, value: Any) -> Any:
     if key == "arguments":
         return shlex.join(_words(as_text(value)))
-    if kind := _number_type(key):
+    kinds = (_TYPES.get(key), *get_args(_TYPES.get(key)))
+    if kind := "integer" if int in kinds else "number" if float in kinds else "":
         number = checked_value(program, key, {"type": kind}, as_text(value))
         to_options({key: number}, None)  # which checks its range
         return number
@@ -174,12 +175,6 @@ def _value(program: Entry, key: str, value: Any) -> Any:
     if schema.get("format") == "path":
         text = os.path.abspath(os.path.expanduser(text))
     return checked_value(program, name, schema, text)
-
-
-def _number_type(key: str) -> str:
-    """The JSON Schema type of an option that is a number, or else nothing."""
-    kinds = (_TYPES.get(key), *get_args(_TYPES.get(key)))
-    return "integer" if int in kinds else "number" if float in kinds else ""
 
 
 def _typed(key: str, value: Any) -> Any:

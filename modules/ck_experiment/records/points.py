@@ -6,7 +6,7 @@ import os
 import re
 import statistics
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -127,6 +127,10 @@ class Point:
         """The names of the results that are numbers."""
         found = (name for s in self.samples for name, v in s.items() if type(v) in (int, float))
         return list(dict.fromkeys(found))
+
+    def label(self, names: Iterable[str]) -> str:
+        """Some of its choices, as text."""
+        return label({name: self.params.get(name) for name in names})
 
     def values(self, name: str) -> list[float]:
         """A characteristic over the repetitions. A point that failed has no timing."""

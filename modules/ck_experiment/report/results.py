@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from ck_experiment.records.points import Goal, Point, label, varying
 from ck_experiment.report.page import Cell
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
+
+_Key = TypeVar("_Key")
 
 
 @dataclass
@@ -18,7 +21,7 @@ class Result:
     point: Point
     name: str
     summaries: dict[str, Summary]
-    superseded: bool = field(default=False, init=False)
+    superseded: bool = False
 
     def median(self, name: str) -> float:
         return float(self.summaries[name].median)  # NumPy refuses a checksum of 64 bits
@@ -72,10 +75,6 @@ class Study:
     def best_first(self, results: Sequence[Result]) -> list[Result]:
         return sorted(results, key=lambda result: [result.cost(goal) for goal in self.goals])
 
-    def best(self, goal: Goal) -> Result | None:
-        measured = having(self.current(), goal.name)
-        return min(measured, key=lambda result: result.cost(goal), default=None)
-
     def direction(self, name: str) -> str:
         wanted = {goal.name: "higher" if goal.maximize else "lower" for goal in self.goals}
         return f"{wanted[name]} is better" if name in wanted else ""
@@ -89,10 +88,15 @@ def having(results: Sequence[Result], *names: str) -> list[Result]:
     return [result for result in results if all(name in result.summaries for name in names)]
 
 
-def error_bars(results: Sequence[Result], name: str) -> list[list[float]]:
-    """How far each interval reaches below its median, and above."""
-    found = [result.summaries[name] for result in results]
-    return [[abs(s.ci95[end] - s.median) if s.ci95 else 0.0 for s in found] for end in (0, 1)]
+def best_of(results: Sequence[Result], goal: Goal) -> Result | None:
+    return min(having(results, goal.name), key=lambda result: result.cost(goal), default=None)
+
+
+def grouped(results: Iterable[Result], key: Callable[[Result], _Key]) -> dict[_Key, list[Result]]:
+    groups: dict[_Key, list[Result]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
 
 
 def some_names(results: Sequence[Result], limit: int = 3) -> str:

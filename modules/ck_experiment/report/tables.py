@@ -1,21 +1,25 @@
-"""The sections made of text: the headline, every result, and what went wrong."""
+"""The sections made of text: the headline, every result, what went wrong, and the provenance."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any
 
 from ck_experiment.analysis.filters import statuses
+from ck_experiment.records.points import flattened
 from ck_experiment.report import page
 from ck_experiment.report.page import Cell, Section
-from ck_experiment.report.results import Result, Study, some_names
+from ck_experiment.report.results import Result, Study, best_of, grouped, some_names
 from ck_experiment.statistics.summaries import number_text
 
 
 def headline(study: Study) -> Section:
     figures: dict[str, object] = {}
     for goal in study.goals:
-        if best := study.best(goal):
+        if best := best_of(study.current(), goal):
             word = "Highest" if goal.maximize else "Lowest"
             name = f"{word} {goal.name}" if len(study.current()) > 1 else goal.name
             figures[name] = Cell(number_text(best.median(goal.name)), detail=best.name)
@@ -31,8 +35,11 @@ def headline(study: Study) -> Section:
 
 def results(study: Study) -> Section:
     """The table of results. Emulated points have their own, so that no sorting mixes them in."""
-    common = _common_characteristics(study)
-    names = [name for name in _characteristics(study) if name not in common]
+    samples = [s for r in study.results if not r.point.error for s in r.point.samples]
+    goals = [goal.name for goal in study.goals]
+    unchanging = _shared(samples) if len(samples) > 1 else {}  # and so in need of no column
+    common = {name: value for name, value in unchanging.items() if name not in goals}
+    names = [name for name in dict.fromkeys(chain(goals, *samples)) if name not in common]
     real = [result for result in study.results if not result.point.emulated]
     emulated = [result for result in study.results if result.point.emulated]
     real = sorted(study.best_first(real), key=lambda result: result.superseded)
@@ -46,10 +53,7 @@ def results(study: Study) -> Section:
 
 
 def failures(study: Study) -> Section:
-    groups = defaultdict(list)
-    for result in study.results:
-        if result.point.error:
-            groups[result.point.cause].append(result)
+    groups = grouped((r for r in study.results if r.point.error), lambda r: r.point.cause)
     by_first_error = {group[0].point.error: group for group in groups.values()}
     return Section("Failures", _messages("Error", by_first_error), order=70)
 
@@ -67,25 +71,13 @@ def _messages(kind: str, groups: dict[str, list[Result]]) -> list[str]:
     return [page.table([kind, "Points", "Where"], rows)] if rows else []
 
 
-def _characteristics(study: Study) -> list[str]:
-    samples = (s for r in study.results if not r.point.error for s in r.point.samples)
-    names = dict.fromkeys(name for sample in samples for name in sample)
-    return list(dict.fromkeys([*(goal.name for goal in study.goals), *names]))
-
-
-def _common_characteristics(study: Study) -> dict[str, object]:
-    """The characteristics that never changed, and so need no column."""
-    samples = [s for r in study.results if not r.point.error for s in r.point.samples]
-    if len(samples) < 2:
-        return {}
-    goals = {goal.name for goal in study.goals}
-    others = ((name, value) for name, value in samples[0].items() if name not in goals)
-    return {name: value for name, value in others if all(s.get(name) == value for s in samples)}
+def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
+    return {k: v for k, v in mappings[0].items() if all(each.get(k) == v for each in mappings)}
 
 
 def _table(study: Study, results: Sequence[Result], names: list[str], caption: str) -> str:
-    ranked = study.goals and len(study.current()) > 1
-    best = study.best(study.goals[0]) if ranked else None
+    current = study.current()
+    best = best_of(current, study.goals[0]) if study.goals and len(current) > 1 else None
     dated = len({result.point.recording.id for result in study.results}) > 1
     rows = [
         [
@@ -110,3 +102,43 @@ def _status(result: Result, best: Result | None) -> Cell:
     tone = "bad" if point.error else "good" if result is best else "note" if words else ""
     tooltip = point.error or "\n".join(map(page.text, point.warnings))
     return Cell(", ".join(words), tone=tone, tooltip=tooltip[:300])
+
+
+def provenance(study: Study) -> Section:
+    recordings = grouped(study.results, lambda result: result.point.recording.id)
+    diffs: dict[str, str] = {}
+    blocks = [_recording(group, diffs, len(recordings) == 1) for group in recordings.values()]
+    blocks += [page.folded(title, page.listing(diff)) for diff, title in diffs.items()]
+    return Section("Provenance", blocks, order=90)
+
+
+def _recording(results: list[Result], diffs: dict[str, str], is_open: bool) -> str:
+    """A recording's provenance: once for what its points share, and a table of the rest."""
+    recording = results[0].point.recording
+    known = [dict(_facts(result.point.provenance, diffs)) for result in results]
+    shared = _shared(known)
+    differing = list(dict.fromkeys(name for each in known for name in each if name not in shared))
+    command = {"command": recording.command} if recording.command else {}
+    files = {k.removeprefix("files."): shared.pop(k) for k in [*shared] if k.startswith("files.")}
+    blocks = [page.facts({**command, "recording": recording.id, **shared})]
+    if files:
+        blocks.append(page.folded("Digests of the source files", page.facts(files)))
+    if differing:
+        groups = defaultdict(list)
+        for result, each in zip(results, known, strict=True):
+            groups[tuple(each.get(name, "") for name in differing)].append(result)
+        rows = [(some_names(group), *values) for values, group in groups.items()]
+        blocks.append(page.folded("What differs", page.table(["points", *differing], rows)))
+    size = page.counted(len(results), "point")
+    title = f"{recording.time} · {recording.kind} {recording.subject} · {size}"
+    return page.folded(title, *blocks, is_open=is_open)
+
+
+def _facts(provenance: Mapping[str, Any], diffs: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Dotted names and their text. A repo's diff is noted in ``diffs``, and named by its title."""
+    for name, value in flattened(provenance):
+        if value and (repo := re.fullmatch(r"repos\.(.*)\.diff", name)):
+            title = f"Diff {len(diffs) + 1}: uncommitted changes in {repo[1]}"
+            yield name, diffs.setdefault(page.text(value), title)
+        elif value not in (None, "", []):
+            yield name, page.text(value)

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ck_experiment.extras import require
-from ck_experiment.tuning.dimensions import Dimension
-from ck_experiment.tuning.space import Configuration, Space
+from ck_experiment.tuning.space import Configuration, Dimension, Space
 from ck_experiment.tuning.strategy import History, Strategy
 
 if TYPE_CHECKING:
@@ -64,15 +63,17 @@ class Optuna(Strategy):
         sampler = optuna.samplers.TPESampler(seed=self.random.getrandbits(32))
         self._study = optuna.create_study(sampler=sampler)
         self._distributions = {d.name: _distribution(d) for d in space.dimensions}
-        self._failed = optuna.trial.TrialState.FAIL
         self._told = 0
 
     def suggest(self, history: History) -> Configuration | None:
+        from optuna.trial import TrialState
+
         for configuration, cost in list(history.items())[self._told :]:
-            self._tell(self._force(configuration), cost)
+            state = TrialState.PRUNED if cost is None else TrialState.COMPLETE
+            self._study.tell(self._force(configuration), cost, state)
         self._told = len(history)
         trial = self._study.ask(self._distributions)
-        self._study.tell(trial, state=self._failed)  # TPE learns only from what is measured
+        self._study.tell(trial, state=TrialState.FAIL)  # TPE learns only from what is measured
         wanted = tuple(d.at(_position(d, trial)) for d in self.space.dimensions)
         usable = (c for c in self._around(wanted) if c not in history and self.space.allows(c))
         return next(usable, None) or self.space.sample(self.random, history)
@@ -92,11 +93,6 @@ class Optuna(Strategy):
             {d.name: d.values.index(v) if d.scale == "list" else d.position(v) for d, v in pairs}
         )
         return self._study.ask(self._distributions)
-
-    def _tell(self, trial: Trial, cost: float | None) -> None:
-        from optuna.trial import TrialState
-
-        self._study.tell(trial, cost, TrialState.PRUNED if cost is None else TrialState.COMPLETE)
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:
