@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ck.actions.module_actions import ModuleAction
     from ck.api import access
     from ck.archives import is_archive, pack, unpack
-    from ck.builtin.results import added
+    from ck.builtin.results import Record, added
     from ck.cli.stored import parse_command
     from ck.context import Context
     from ck.diagnosis import Finding
@@ -48,6 +48,7 @@ __all__ = [
     "ModuleAction",
     "NotFound",
     "Option",
+    "Record",
     "Repo",
     "Reporter",
     "Table",

@@ -18,9 +18,12 @@ _COMMENT = rf"({_STRING})|//[^\n]*|#[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 _TRAILING_COMMA = rf"({_STRING})|,(?=\s*[\]}}])"
 
 
-def read_document(path: Path | str) -> dict[str, Any]:
-    """The object in a JSON file, or in a YAML file if the name says so."""
-    raw = read_limited(path)
+def read_document(path: Path | str, content: bytes | None = None) -> dict[str, Any]:
+    """The object in a JSON file, or in a YAML file if the name says so.
+
+    Given the file's ``content``, as from git, it only takes the name from ``path``.
+    """
+    raw = read_limited(path) if content is None else content
     if str(path).lower().endswith((".yaml", ".yml")):
         from ck.yaml_documents import parse_yaml
 

@@ -13,11 +13,11 @@ from ck.store.entry import Entry
 class Record(dict[str, Any]):
     """A result whose keys depend on the options, with the lines that people see instead."""
 
-    def __init__(self, keys: dict[str, Any], lines: Iterable[str]) -> None:
+    def __init__(self, keys: dict[str, Any], lines: Iterable[object]) -> None:
         super().__init__(keys)
         self._lines = lines
 
-    def view(self) -> Iterable[str]:
+    def view(self) -> Iterable[object]:
         return self._lines
 
 

@@ -8,13 +8,12 @@ if TYPE_CHECKING:
     from ck_program.actions.bundle import needs, repo_members
     from ck_program.building.compilation import Compilation, builds_folder, plan_compilation
     from ck_program.building.system import BuildRequest, BuildSystem
-    from ck_program.dialect import Dialect
+    from ck_program.hooks import Dialect
     from ck_program.readers.difference import first_difference
     from ck_program.readers.metrics import Measurer
     from ck_program.readers.output import Curves, tail
-    from ck_program.recipes.command import Command
+    from ck_program.recipes.command import Command, as_command, requests
     from ck_program.recipes.datasets import choose_dataset
-    from ck_program.recipes.host_steps import as_command, requests
     from ck_program.recipes.options import (
         COMPILER_OPTIONS,
         CompileOptions,
@@ -32,6 +31,7 @@ else:
         __name__,
         moved={
             "compilation": "building.compilation",
+            "dialect": "hooks",
             "invocation": "running.invocation",
             "program": "recipes.program",
         },

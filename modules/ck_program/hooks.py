@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ck import hookspec
 
 if TYPE_CHECKING:
     from ck import Entry
-    from ck_program.dialect import Dialect
+    from ck_program.building.compilation import Compilation
+    from ck_program.recipes.program import Program
+    from ck_program.running.invocation import Invocation
+    from ck_program.running.run import Run
+
+
+class Dialect(NamedTuple):
+    """The subclasses that read, build and run a program. They override only public members."""
+
+    program: type[Program]
+    compilation: type[Compilation]
+    invocation: type[Invocation]
+    run: type[Run]
 
 
 @hookspec

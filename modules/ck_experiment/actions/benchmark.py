@@ -11,7 +11,7 @@ from ck import Cid, CkError, Context, Entry, Table, action
 from ck_experiment.analysis.verdicts import Comparison, check_min_effect, compare_points
 from ck_experiment.extras import require
 from ck_experiment.measuring.recording import CURRENT, ActiveRecording, Version, recording_into
-from ck_experiment.measuring.rounds import Job, RoundRunner, Settings
+from ck_experiment.measuring.rounds import PointJob, RoundRunner, Settings
 from ck_experiment.measuring.sweeps import VERSION, Choices, Sweep, to_options
 from ck_experiment.records.points import Goal, Point, varying
 from ck_experiment.statistics.summaries import (
@@ -160,7 +160,7 @@ def _compiles(context: Context, entry: Entry, choices: Choices) -> bool:
 
 
 def _measure(
-    context: Context, active: ActiveRecording, groups: list[list[Job]], cluster: Cluster | None
+    context: Context, active: ActiveRecording, groups: list[list[PointJob]], cluster: Cluster | None
 ) -> None:
     due = [[job for job in group if not job.point.complete] for group in groups]
     if kept := sum(map(len, groups)) - sum(map(len, due)):

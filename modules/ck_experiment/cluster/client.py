@@ -18,7 +18,7 @@ import ck
 from ck import CkError, Context, Reporter, read_document
 from ck_experiment.cluster import worker
 from ck_experiment.cluster.payload import JobPacker, PackedJob
-from ck_experiment.measuring.rounds import Job, QuietReporter, Settings
+from ck_experiment.measuring.rounds import PointJob, QuietReporter, Settings
 from ck_experiment.records.points import Point
 from ck_experiment.records.recorder import Recorder
 from ck_platform import BUILT_IN
@@ -51,7 +51,7 @@ class Cluster:
         self._is_open = {_HOST: True}
 
     def measure(
-        self, groups: Sequence[Sequence[Job]], settings: Settings, recorder: Recorder
+        self, groups: Sequence[Sequence[PointJob]], settings: Settings, recorder: Recorder
     ) -> None:
         """Measure each group of jobs in turns on one worker, and record each point once."""
         packer, tasks = JobPacker(), []

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ck import Cid, Context, Repo, pack, unpack
-from ck_experiment.measuring.rounds import Job
+from ck_experiment.measuring.rounds import PointJob
 from ck_experiment.provenance.describe import ProvenanceCollector
 from ck_experiment.provenance.revisions import Checkout
 from ck_experiment.records.points import Point
@@ -43,7 +43,7 @@ class JobPacker:
         self._digest = functools.cache(_member_digest)
         self._provenance = ProvenanceCollector()
 
-    def pack(self, job: Job) -> PackedJob:
+    def pack(self, job: PointJob) -> PackedJob:
         context, options, place = job.context, job.options, Place.of(job.point.params)
         program = Program.choose(context, job.program, options.params)
         entries, _ = needs(
@@ -82,9 +82,9 @@ def _member_digest(content: Path | bytes) -> str:
     return file_digest(content) + "x" * os.access(content, os.X_OK)
 
 
-def unpacked_job(packed: PackedJob, content: bytes) -> Job:
+def unpacked_job(packed: PackedJob, content: bytes) -> PointJob:
     """The job, on the worker. Its folder is kept, so that the next job reuses the build."""
-    folder = Context().home.cache / "parcels" / packed.archive
+    folder = Context().home.cache / "payloads" / packed.archive
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -99,4 +99,4 @@ def unpacked_job(packed: PackedJob, content: bytes) -> Job:
     secrets = Secrets(
         context.store.entry(program), {**options.env, **options.deps, **options.params}
     )
-    return Job(packed.point, context, program, options, secrets, packed.checkout)
+    return PointJob(packed.point, context, program, options, secrets, packed.checkout)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, as_text
-from ck_experiment.measuring.rounds import Job, QuietReporter, Settings
+from ck_experiment.measuring.rounds import PointJob, QuietReporter, Settings
 from ck_experiment.measuring.sweeps import VERSION, Choices, to_options, with_defaults
 from ck_experiment.provenance.describe import changes, inherited, source_digest
 from ck_experiment.provenance.revisions import Checkout, checked_out, repo_states
@@ -59,7 +59,7 @@ class Version:
 
     def job(
         self, recording: Recording, choices: Choices, settings: Settings, secrets: Secrets
-    ) -> Job:
+    ) -> PointJob:
         params = with_defaults(self.program, choices | ({VERSION: self.name} if self.name else {}))
         recorded = secrets.hide_choices(params)
         point = Point(recording, point_id(recorded), recorded)
@@ -67,7 +67,7 @@ class Version:
             point.provenance = {"repos": {self.repo: {"commit": self.identity, "diff": ""}}}
             point.details = {"commit": self.identity}
         options = to_options(_from_environment(params), settings.timeout_s)
-        return Job(point, self.context, self.program.cid, options, secrets, self.checkout)
+        return PointJob(point, self.context, self.program.cid, options, secrets, self.checkout)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class ActiveRecording:
     earlier: dict[str, Point] = field(default_factory=dict)
     point_ids: list[str] = field(default_factory=list)
 
-    def job(self, version: Version, choices: Choices) -> Job:
+    def job(self, version: Version, choices: Choices) -> PointJob:
         """A job that goes on from its point's earlier samples, unless that point failed."""
         unstated = dict.fromkeys(self.recording.details.get("secrets", ()), HIDDEN)
         job = version.job(self.recording, unstated | choices, self.settings, self.secrets)
@@ -92,7 +92,7 @@ class ActiveRecording:
             vars(job.point).update(vars(earlier), complete=self.settings.is_met(earlier))
         return job
 
-    def jobs(self, versions: Sequence[Version], choices: Choices) -> list[Job]:
+    def jobs(self, versions: Sequence[Version], choices: Choices) -> list[PointJob]:
         """A job for each version, keeping only the rounds in which all of them took a turn."""
         jobs = [self.job(version, choices) for version in versions]
         if not all(job.point.complete for job in jobs):
@@ -179,6 +179,7 @@ def recording_into(
 
 
 def command_line(action: str, cid: str, flags: Mapping[str, Any]) -> str:
+    """The ``ck`` command that a user would type for these flags."""
     words = [
         f"--{name}={json.dumps(value) if isinstance(value, list) else as_text(value)}"
         for name, value in flags.items()

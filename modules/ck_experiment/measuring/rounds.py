@@ -71,7 +71,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Job:
+class PointJob:
     """A point, with how to run it. The ``context`` decides which version of a repo is seen.
 
     ``options`` hold the secrets that the point hides. An earlier revision has a ``checkout``.
@@ -128,10 +128,10 @@ class RoundRunner(contextlib.ExitStack):
         self._places: dict[Place, tuple[Machine, Target, Monitor]] = {}
         self.failures: dict[str, CkError] = {}
 
-    def measure(self, jobs: Sequence[Job]) -> None:
+    def measure(self, jobs: Sequence[PointJob]) -> None:
         self.time(self.build(jobs))
 
-    def build(self, jobs: Sequence[Job]) -> list[_BuiltJob]:
+    def build(self, jobs: Sequence[PointJob]) -> list[_BuiltJob]:
         """Build every job before any timing. A point that cannot be built has failed."""
         built_jobs = []
         broken: dict[tuple[str, ...], CkError] = {}
@@ -163,7 +163,7 @@ class RoundRunner(contextlib.ExitStack):
             if not built.point.error:
                 self._finish(built)
 
-    def _built(self, job: Job, broken: dict[tuple[str, ...], CkError]) -> _BuiltJob:
+    def _built(self, job: PointJob, broken: dict[tuple[str, ...], CkError]) -> _BuiltJob:
         context, options, point = job.context, job.options, job.point
         program = Program.choose(context, job.program, options.params)
         if (place := Place.of(point.params)) not in self._places:

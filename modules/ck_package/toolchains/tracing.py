@@ -162,9 +162,8 @@ class Tracer:
                 headers.update(map(Path, re.findall(r"(?m)^    (.+)", listing)))
         for folder, words in commands.items():
             there = replace(self, folder=folder)
-            found = there._with_headers(words, headers, "") | there._with_libraries(
-                words, libraries
-            )
+            found = there._with_headers(words, headers, "")
+            found |= there._with_libraries(words, libraries)
             inputs.own |= found.own
             inputs.watched |= found.watched
             # A relative name may be of any folder in which a compiler ran.

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, CkError, Context, Curve, Table, action, read_document
+from ck import Cid, CkError, Context, Curve, Table, action
 from ck_package import PlanItem, Resolver, Scope, declared_options
 from ck_platform import find_target, machine_for
 from ck_program.building.compilation import Compilation, plan_compilation
-from ck_program.building.system import BUILD_RECORD
 from ck_program.readers.output import Curves
 from ck_program.recipes.options import CompileOptions, Place, RunOptions
 from ck_program.recipes.program import Program
@@ -164,9 +163,8 @@ def _carry_out(launch: Launch, dry_run: bool) -> Result:
 
 
 def _build_characteristics(compilation: Compilation) -> dict[str, Any]:
-    seconds = read_document(compilation.folder / BUILD_RECORD)["compilation_time"]
     size = {"binary_size": compilation.binary.stat().st_size} if compilation.binary.exists() else {}
-    return {"compilation_time": seconds, **size}
+    return {"compilation_time": compilation.record["compilation_time"], **size}
 
 
 def _cell(value: object) -> object:

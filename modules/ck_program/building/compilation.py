@@ -51,8 +51,8 @@ class Compilation(BuildRequest):
     @property
     def content_digest(self) -> str:
         """A digest of a finished build's key and the content of its inputs."""
-        read = self._record["read"]
-        return digest(self.system.key, [read[name][0] for name in self._record["own"]])
+        read = self.record["read"]
+        return digest(self.system.key, [read[name][0] for name in self.record["own"]])
 
     @property
     def folder(self) -> Path:
@@ -70,16 +70,14 @@ class Compilation(BuildRequest):
     @property
     def inputs(self) -> list[Path]:
         """The files that a finished build read, but for the system's and its dependencies'."""
-        return sorted({Path(name).resolve() for name in self._record.get("own", ())})
+        return sorted({Path(name).resolve() for name in self.record.get("own", ())})
 
     def sources_and_headers(self) -> list[Path]:
         """The files that the preprocessor reaches, which needs a compiler but no dependency."""
         from ck_package import Tracer
 
-        system, tracer = (
-            self.system,
-            Tracer(self.toolchain, self.program.entry.path, os.environ, []),
-        )
+        system = self.system
+        tracer = Tracer(self.toolchain, self.program.entry.path, os.environ, [])
         found = self.registry.context.once(
             system.key, lambda: tracer.preprocessed(system.preprocessor_flags(), [*system.sources])
         )
@@ -106,7 +104,7 @@ class Compilation(BuildRequest):
         with self.registry.building(self.uid, str(self.program)):
             if not self.is_built:
                 return self._build()
-        if not is_current(self._record["read"]):  # another command built it, before an edit
+        if not is_current(self.record["read"]):  # another command built it, before an edit
             raise self._edited()
         return []
 
@@ -158,7 +156,8 @@ class Compilation(BuildRequest):
         return folder_of(builds_folder(self.registry.context), self.program.entry)
 
     @property
-    def _record(self) -> dict[str, Any]:
+    def record(self) -> dict[str, Any]:
+        """What a finished build has stored about itself."""
         return read_record(self.folder / BUILD_RECORD)
 
 

@@ -1,12 +1,16 @@
-"""One of a program's ``run_cmds``, as the typed recipe that a run follows."""
+"""One of a program's ``run_cmds``, and the ck actions around it: ``prepare`` and its kin."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ck import as_flag
+from ck_package import Placeholders
+
+Request = dict[str, str]
 
 
 class Command(NamedTuple):
@@ -44,3 +48,18 @@ class Command(NamedTuple):
             progress=run_time.get("progress", ""),
             ignores_status=as_flag(command.get("ignore_return_code")),
         )
+
+
+def requests(steps: Iterable[Mapping[str, Any]], fill: Placeholders) -> list[Request]:
+    """The steps as requests, without any step or option that mentions an unset parameter."""
+    return [
+        {"action": action, "cid": fill.fill(step.get("cid")), **fill.mapping(step.get("options"))}
+        for step in steps
+        for action in fill.words([step["action"]])
+    ]
+
+
+def as_command(request: Request) -> str:
+    """A request as the ``ck`` command that a user would type."""
+    options = [f"--{key}={value}" for key, value in request.items() if key not in ("action", "cid")]
+    return shlex.join(filter(None, ["ck", request["action"], request["cid"], *options]))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, as_flag, did_you_mean, to_plain
 from ck_package import Placeholders, folder_name, resolve_parameters
-from ck_program.recipes.host_steps import requests
+from ck_program.recipes.command import requests
 from ck_program.recipes.options import RunOptions
 
 _PLAIN_KEYS = {"argv", "checks", "fine_grain_timer_file", "metrics", "progress", "run_input_files"}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ck import CkError, Context
 from ck_platform import Files
-from ck_program.recipes.host_steps import Request, as_command, requests
+from ck_program.recipes.command import Request, as_command, requests
 from ck_program.running.invocation import Invocation
 
 

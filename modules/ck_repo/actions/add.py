@@ -6,8 +6,7 @@ import os
 import shlex
 from pathlib import Path
 
-from ck import Cid, CkError, Context, NotFound, Repo, action, remove_tree, unpack
-from ck_repo.actions.results import Result, repo_keys
+from ck import Cid, CkError, Context, NotFound, Record, Repo, action, remove_tree, unpack
 from ck_repo.git import urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.trees import PRIVATE_FOLDERS
@@ -24,7 +23,7 @@ def add(
     url: str = "",
     import_: bool = False,
     zip: Path | None = None,
-) -> Result:
+) -> Record:
     """Create a repo, or register one from a folder or a zip file. No code from it is run.
 
     Args:
@@ -48,7 +47,9 @@ def add(
         repo = _unzip(context, cid.entry, registrations.absolute(zip), place)
     else:
         repo = _create(context, cid.entry, url and urls.checked(url), place)
-    return Result(repo_keys(repo), [f"Added repo {repo.name} ({repo.uid}) at {repo.path}"])
+    return Record(
+        registrations.repo_keys(repo), [f"Added repo {repo.name} ({repo.uid}) at {repo.path}"]
+    )
 
 
 def _create(context: Context, name: str, url: str, place: Path | None) -> Repo:

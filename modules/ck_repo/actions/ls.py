@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ck import Cid, Context, NotFound, Repo, Table, action
-from ck_repo.actions.results import Result, repo_keys
+from ck import Cid, Context, NotFound, Record, Repo, Table, action
 from ck_repo.git import filters, revisions, trees, urls
 from ck_repo.git.client import is_clone
 from ck_repo.registry import registrations
 
 
 @action("list", "ls", module="repo")
-def list_repos(context: Context, cid: Cid, *, all: bool = False, add_meta: bool = False) -> Result:
+def list_repos(context: Context, cid: Cid, *, all: bool = False, add_meta: bool = False) -> Record:
     """List the repos, in the order in which entries are looked up.
 
     Args:
@@ -31,11 +30,11 @@ def list_repos(context: Context, cid: Cid, *, all: bool = False, add_meta: bool 
     if add_meta:
         items = [{**item, "meta": _meta(context, r)} for item, r in zip(items, found, strict=True)]
     form = "{repo_uoa}:repo:{data_uoa}" if all else "{data_uoa}"
-    return Result({"lst": items}, [form.format_map(item) for item in items])
+    return Record({"lst": items}, [form.format_map(item) for item in items])
 
 
 @action("find", module="repo")
-def find(context: Context, cid: Cid) -> Result:
+def find(context: Context, cid: Cid) -> Record:
     """Print the folder of a repo, or of each repo that a pattern matches.
 
     Example:
@@ -46,8 +45,8 @@ def find(context: Context, cid: Cid) -> Result:
     elif not (found := registrations.matching(context, cid.entry)):
         raise NotFound(f"no repo matches {cid.entry!r}", hint="ck ls repo lists them")
     keys: dict[str, Any] = {"dict": _meta(context, found[0]), "lst": _listed(context, found)}
-    keys |= {**repo_keys(found[0]), "number_of_entries": len(found)}
-    return Result(keys, [str(repo.path) for repo in found])
+    keys |= {**registrations.repo_keys(found[0]), "number_of_entries": len(found)}
+    return Record(keys, [str(repo.path) for repo in found])
 
 
 def _listed(context: Context, repos: list[Repo]) -> list[dict[str, Any]]:
@@ -66,7 +65,7 @@ def _meta(context: Context, repo: Repo) -> dict[str, Any]:
 
 
 @action("status", module="repo")
-def status(context: Context, cid: Cid) -> Result:
+def status(context: Context, cid: Cid) -> Record:
     """Show what each repo has that is not pushed. This contacts no remote.
 
     Example:
@@ -79,11 +78,18 @@ def status(context: Context, cid: Cid) -> Result:
     changed = [f"changed: {i['data_uoa']}:{name}" for i in items for name in i["changed"]]
     keys = items[0] if cid.entry and len(items) == 1 else {}
     table = Table(("Repo", "Branch", "State", "Remote"), rows)
-    return Result({**keys, "lst": items}, [table, *changed])
+    return Record({**keys, "lst": items}, [table, *changed])
 
 
 def _status_of(repo: Repo) -> dict[str, Any]:
-    item = {**repo_keys(repo), "branch": "", "url": "", "changed": [], "ahead": 0, "behind": 0}
+    item = {
+        **registrations.repo_keys(repo),
+        "branch": "",
+        "url": "",
+        "changed": [],
+        "ahead": 0,
+        "behind": 0,
+    }
     if not is_clone(repo.path):
         return {**item, "state": "not shared" if repo.path.is_dir() else "folder is gone"}
     git = filters.restricted_git(repo.path)

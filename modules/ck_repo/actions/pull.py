@@ -6,8 +6,7 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from ck import Cid, CkError, Context, Repo, action, as_text
-from ck_repo.actions.results import Result, repo_keys
+from ck import Cid, CkError, Context, Record, Repo, action, as_text
 from ck_repo.git import filters, urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.revisions import Revision
@@ -26,7 +25,7 @@ def pull(
     checkout: str = "",
     path: Path | None = None,
     prefer: Literal["local", "remote"] | None = None,
-) -> Result:
+) -> Record:
     """Get a repo and those that it depends on, or update it. Without a name, update all.
 
     Local work is merged and never discarded. No code from the repo is run.
@@ -51,7 +50,7 @@ def pull(
         return pulls.finish({})
     place = registrations.absolute(path) if path else None
     repo = pulls.get(cid.entry, url and urls.checked(url), revision, place)
-    return pulls.finish(repo_keys(repo))
+    return pulls.finish(registrations.repo_keys(repo))
 
 
 class Pulls:
@@ -89,15 +88,18 @@ class Pulls:
             except (CkError, OSError) as error:
                 self._failures.append(f"repo {repo.name}: {error}")
 
-    def finish(self, keys: dict[str, Any]) -> Result:
+    def finish(self, keys: dict[str, Any]) -> Record:
         self._follow_dependencies()
         for repo in self._statuses:
             filters.warn_of_pointers(Git(repo.path), self._context.reporter)
-        items = [{**repo_keys(repo), "outcome": how} for repo, how in self._statuses.items()]
+        items = [
+            {**registrations.repo_keys(repo), "outcome": how}
+            for repo, how in self._statuses.items()
+        ]
         lines = ["{data_uoa}: {outcome} ({path})".format_map(item) for item in items]
         if self._failures:
-            raise CkError("\n".join(self._failures), result=Result({**keys, "lst": items}, lines))
-        return Result({**keys, "lst": items}, lines or ["No repo has a remote to pull from"])
+            raise CkError("\n".join(self._failures), result=Record({**keys, "lst": items}, lines))
+        return Record({**keys, "lst": items}, lines or ["No repo has a remote to pull from"])
 
     def _registered(self, name: str, url: str = "") -> Repo | None:
         repos = registrations.known(self._context)

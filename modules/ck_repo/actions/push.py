@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ck import Cid, CkError, Context, Repo, action
-from ck_repo.actions.results import Result, repo_keys
+from ck import Cid, CkError, Context, Record, Repo, action
 from ck_repo.git import filters, hooks, revisions, trees, urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.revisions import Revision
@@ -42,7 +41,7 @@ def push(
     url: str = "",
     prefer: Literal["local", "remote"] | None = None,
     allow_secrets: Sequence[str] = (),
-) -> Result:
+) -> Record:
     """Commit a repo's changes and send them, merging first what others have sent.
 
     Args:
@@ -77,7 +76,7 @@ def push(
     shown = urls.public(source)
     line = f"Pushed {repo.name} to {shown}" if sent else f"{repo.name}: nothing to push"
     keys = {"url": shown, "commit": git.commit_at("HEAD"), "pushed": sent}
-    return Result({**repo_keys(repo), **keys}, [line])
+    return Record({**registrations.repo_keys(repo), **keys}, [line])
 
 
 def _synchronize(context: Context, repo: Repo, url: str, is_new: bool, options: _Options) -> bool:

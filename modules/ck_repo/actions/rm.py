@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ck import Cid, CkError, Context, Entry, Repo, action
-from ck_repo.actions.results import Result, repo_keys
+from ck import Cid, CkError, Context, Entry, Record, Repo, action
 from ck_repo.git import revisions, trees
 from ck_repo.git.client import Git, is_clone
 from ck_repo.registry import registrations
 
 
 @action("rm", "remove", "delete", module="repo")
-def remove(context: Context, cid: Cid, *, force: bool = False, all: bool = False) -> Result:
+def remove(context: Context, cid: Cid, *, force: bool = False, all: bool = False) -> Record:
     """Unregister a repo. Its files stay unless --all is given.
 
     Args:
@@ -42,7 +41,10 @@ def remove(context: Context, cid: Cid, *, force: bool = False, all: bool = False
                 change.remove(repo.path)
         files = f"deleted {repo.path}" if all else f"its files stay in {repo.path}"
         lines.append(f"Unregistered repo {repo.name}; {files}")
-    return Result({"lst": [repo_keys(repo) for repo, _ in chosen]}, lines or ["Nothing to remove"])
+    return Record(
+        {"lst": [registrations.repo_keys(repo) for repo, _ in chosen]},
+        lines or ["Nothing to remove"],
+    )
 
 
 def _choose(context: Context, cid: Cid) -> list[tuple[Repo, Entry]]:

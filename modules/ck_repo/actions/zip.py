@@ -7,8 +7,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ck import Cid, CkError, Context, NotFound, Repo, action, pack
-from ck_repo.actions.results import Result, repo_keys
+from ck import Cid, CkError, Context, NotFound, Record, Repo, action, pack
 from ck_repo.git.trees import PRIVATE_FOLDERS, is_leftover
 from ck_repo.registry import descriptor, registrations
 from ck_repo.secrets import scanning
@@ -18,7 +17,7 @@ from ck_repo.secrets.rules import is_secret_file
 @action("zip", module="repo")
 def zip_repo(
     context: Context, cid: Cid, *, file: Path | None = None, allow_secrets: Sequence[str] = ()
-) -> Result:
+) -> Record:
     """Pack a repo, without its git history, for ck add repo --zip.
 
     Args:
@@ -50,8 +49,8 @@ def zip_repo(
         members[name] = path
     scanning.refuse("packed", found)
     pack(archive, members)
-    keys = {**repo_keys(repo), "path": str(archive), "file": str(archive)}
-    return Result(keys, [f"Packed {len(members)} files of repo {repo.name} into {archive}"])
+    keys = {**registrations.repo_keys(repo), "path": str(archive), "file": str(archive)}
+    return Record(keys, [f"Packed {len(members)} files of repo {repo.name} into {archive}"])
 
 
 def _files(context: Context, repo: Repo) -> Iterator[Path]:

@@ -100,7 +100,7 @@ class Merger:
         for file, side in zip(files, sides, strict=True):
             file.write_bytes(side)
         text = self._git.attempt("merge-file", "--stdout", *files)
-        local, old, remote = (self._object(side) if is_meta(path) else None for side in sides)
+        local, old, remote = (_object(side) if is_meta(path) else None for side in sides)
         if local is not None and remote is not None:
             value, keys = merge_values(old or {}, local, remote, self.prefer)
             if keys:
@@ -110,7 +110,7 @@ class Merger:
                 self.conflicts[path] = f"the two edits together are not valid: {faults[0]}"
                 return None
             # The textual merge keeps comments and layout, so it wins where it means the same.
-            return text if identical(self._object(text), value) else dump_json(value)
+            return text if identical(_object(text), value) else dump_json(value)
         if text is None:
             self.conflicts[path] = "both sides changed the same part"
         elif path.endswith(".json") and self._breaks_json(path, text, sides[0], sides[2]):
@@ -120,16 +120,15 @@ class Merger:
 
     def _breaks_json(self, path: str, text: bytes, *sides: bytes) -> bool:
         if is_meta(path):
-            return self._object(text) is None
+            return _object(text) is None
         return not _is_json(text) and any(map(_is_json, sides))
 
-    def _object(self, text: bytes | None) -> dict[str, Any] | None:
-        file = self._scratch / "merged.json"
-        file.write_bytes(text or b"")
-        try:
-            return read_document(file)
-        except CkError:
-            return None
+
+def _object(text: bytes | None) -> dict[str, Any] | None:
+    try:
+        return read_document("meta.json", text or b"")
+    except CkError:
+        return None
 
 
 def _is_json(text: bytes) -> bool:

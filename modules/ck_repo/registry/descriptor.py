@@ -26,7 +26,10 @@ def read(folder: Path) -> Descriptor:
     path = folder / FILE_NAME
     if path.is_symlink():
         raise CkError(f"refusing {FILE_NAME}: it is a link")
-    document = read_document(path) if path.exists() else {}
+    return of(read_document(path) if path.exists() else {})
+
+
+def of(document: dict[str, Any]) -> Descriptor:
     settings = document["dict"] if isinstance(document.get("dict"), dict) else {}
     name = as_text(document.get("data_alias") or document.get("data_uoa"))
     uid = as_text(document.get("data_uid"))

@@ -186,3 +186,9 @@ def _clear(context: Context, area: Path) -> None:
     (area / "lock").unlink()
     with contextlib.suppress(OSError):  # another ck has begun to use it
         area.rmdir()
+
+
+def repo_keys(repo: Repo) -> dict[str, Any]:
+    """A repo's names and path, under the keys that CK 2 gives them in a result."""
+    names = dict.fromkeys(("data_uoa", "data_alias", "repo_uoa", "repo_alias"), repo.name)
+    return {**names, "data_uid": repo.uid, "repo_uid": repo.uid, "path": str(repo.path)}

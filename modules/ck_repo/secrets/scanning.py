@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from ck import CkError, read_document
 from ck_repo.secrets.rules import Rules, credentials, is_secret_file, is_trivial
@@ -69,12 +68,10 @@ def _documents(path: str, content: bytes) -> Iterator[object]:
             except (ValueError, RecursionError):
                 yield line.decode(errors="replace")
     elif _DOCUMENT.search(path):
-        with tempfile.NamedTemporaryFile(suffix=PurePosixPath(path).suffix) as file:
-            Path(file.name).write_bytes(content)
-            try:
-                yield read_document(file.name)
-            except CkError:
-                yield content.decode(errors="replace")
+        try:
+            yield read_document(path, content)
+        except CkError:
+            yield content.decode(errors="replace")
     elif _CONFIGURATION.search(path):
         yield content.decode(errors="replace")
 

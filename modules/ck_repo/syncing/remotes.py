@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from ck import CkError, Context, Repo
+from ck import CkError, Context, Repo, read_document
 from ck_repo.git import revisions, urls
 from ck_repo.git.client import Git, is_clone
 from ck_repo.git.transaction import Transaction
@@ -18,13 +18,11 @@ BRANCHES = f"+refs/heads/*:{revisions.TRACKING}*"
 
 def check_same_repo(repo: Repo, uid: str, git: Git, commit: str) -> None:
     """Refuse a commit of another repo, whose merge would replace the name and UID."""
-    with tempfile.TemporaryDirectory() as folder:
-        if content := git.attempt("cat-file", "blob", f"{commit}:{descriptor.FILE_NAME}"):
-            Path(folder, descriptor.FILE_NAME).write_bytes(content)
-        try:
-            found = descriptor.read(Path(folder))
-        except CkError as error:
-            raise CkError(f"the remote's {error.message.replace(f'{folder}/', '')}") from error
+    content = git.attempt("cat-file", "blob", f"{commit}:{descriptor.FILE_NAME}") or b"{}"
+    try:
+        found = descriptor.of(read_document(descriptor.FILE_NAME, content))
+    except CkError as error:
+        raise CkError(f"the remote's {error.message}") from error
     if found.uid and found.uid.lower() != uid.lower():
         raise CkError(
             f"the remote holds another repo, {found.name} ({found.uid}), "
