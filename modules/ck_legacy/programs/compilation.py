@@ -89,7 +89,8 @@ class StagedBuild(BuildSystem):
             raise CkError(f"{request.program}: its commands made no {binary.name}", hint=hint)
         stage.clear()
         files = set(self.file_digests)
-        return list(self.sources), inputs | Inputs(files, files)
+        inputs |= Inputs(files, files)
+        return list(self.sources), inputs
 
     def _toolchain_steps(self, flags: Flags, binary: Path) -> Iterator[Step]:
         from ck_package import compile_step, link_step

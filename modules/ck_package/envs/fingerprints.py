@@ -26,11 +26,9 @@ _KEY_DIGITS = 12
 
 def fingerprints(paths: Iterable[Path]) -> dict[str, Sequence[str]]:
     """The fingerprint of each path, be it a file, a folder or absent."""
-    found: dict[str, Sequence[str]] = {}
-    for path in sorted(map(str, paths)):
-        stamp = _stamp(path)  # first, so that an edit in between shows later
-        found[path] = _content(path), stamp
-    return found
+    # The stamps come first, so that an edit in between shows later.
+    stamps = {path: _stamp(path) for path in sorted(map(str, paths))}
+    return {path: (_content(path), stamp) for path, stamp in stamps.items()}
 
 
 def is_current(recorded: Fingerprints) -> bool:

@@ -55,8 +55,9 @@ class Inputs:
     own: set[Path] = field(default_factory=set)
     watched: set[Path] = field(default_factory=set)
 
-    def __or__(self, other: Inputs) -> Inputs:
-        return Inputs(self.own | other.own, self.watched | other.watched)
+    def __ior__(self, other: Inputs) -> Inputs:
+        self.own, self.watched = self.own | other.own, self.watched | other.watched
+        return self
 
     def fingerprints(self) -> Fingerprints:
         return fingerprints(self.watched)
@@ -162,10 +163,8 @@ class Tracer:
                 headers.update(map(Path, re.findall(r"(?m)^    (.+)", listing)))
         for folder, words in commands.items():
             there = replace(self, folder=folder)
-            found = there._with_headers(words, headers, "")
-            found |= there._with_libraries(words, libraries)
-            inputs.own |= found.own
-            inputs.watched |= found.watched
+            inputs |= there._with_headers(words, headers, "")
+            inputs |= there._with_libraries(words, libraries)
             # A relative name may be of any folder in which a compiler ran.
             headers = {header for header in headers if not header.is_absolute()}
 

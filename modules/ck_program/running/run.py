@@ -127,8 +127,7 @@ class Run:
                 shown = reporter if pattern else Reporter()
                 bar = stack.enter_context(shown.progress(call.program.entry.name))
                 stack.enter_context(Watcher(reporter, files, pattern, bar.update).following())
-            job = replace(job, is_watched=is_watched)
-            outcome = call.machine.run(job, stdout, stderr)
+            outcome = call.machine.run(replace(job, is_watched=is_watched), stdout, stderr)
         return outcome, read_curves(pattern, files) if pattern else {}
 
     def _check_outcome(self, call: Invocation, outcome: ProcessResult, measurer: Measurer) -> None:
