@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ck.store.change import Change
     from ck.store.draft import Draft
     from ck.store.entry import Entry
+    from ck.store.project import Project
     from ck.store.repo import Repo
     from ck.store.schemas import schema_problems
     from ck.tags import TagQuery
@@ -48,6 +49,7 @@ __all__ = [
     "ModuleAction",
     "NotFound",
     "Option",
+    "Project",
     "Record",
     "Repo",
     "Reporter",

@@ -7,6 +7,7 @@ becomes a number only if that loses no digit, and only ``true`` and ``false`` ar
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
@@ -42,6 +43,21 @@ def parse_yaml(text: str, source: object) -> Any:
         raise CkError(f"{source}: {str(error).splitlines()[0]}") from error
     except RecursionError:
         raise too_deep(source) from None
+
+
+def line_of(text: str, keys: Sequence[object]) -> int:
+    """The line of the value that keys and indices lead to, or of the last that they reach."""
+    node, line = yaml.compose(text, _Loader), 0
+    for key in keys:
+        children = {}
+        if isinstance(node, yaml.MappingNode):
+            children = {name.value: (name, value) for name, value in node.value}
+        elif isinstance(node, yaml.SequenceNode):
+            children = {index: (item, item) for index, item in enumerate(node.value)}
+        if key not in children:
+            break
+        line, node = children[key][0].start_mark.line, children[key][1]
+    return line + 1
 
 
 def scalar(text: str) -> Any:

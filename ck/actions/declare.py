@@ -39,6 +39,8 @@ class ActionSpec(NamedTuple):
     group_fields: Sequence[Sequence[Any]] = ()
     headings: Sequence[tuple[str, Sequence[str]]] = ()
     featured: int = 0
+    yielding: Sequence[str] = ()
+    each: bool = False
 
     @property
     def groups(self) -> list[Group]:
@@ -70,6 +72,8 @@ def action(
     parameters: Callable[..., Sequence[Option]] | None = None,
     reserved: Sequence[str] = (),
     featured: int = 0,
+    yielding: Sequence[str] = (),
+    each: bool = False,
 ) -> Callable[[Function], Function]:
     """Mark ``function(context, cid, *, options...)`` as the command ``ck NAME MODULE``.
 
@@ -84,6 +88,10 @@ def action(
     ``parameters(context, cid)`` lists the flags that an entry itself declares. They appear in
     ``--help``, and their values reach the function in its ``params`` argument. One that is named
     like an option, or like a ``reserved`` future option, is set only by ``--params.NAME``.
+    The ``yielding`` options give their name up to such a parameter, and are then ``--ck.NAME``.
+
+    With ``each``, the action runs once for each entry that a pattern matches, and without an
+    address for each of the project's.
 
     ``--help`` shows the action's own options first, then each group's under a heading made from
     the name of the class that describes them. A section written ``Args (Heading):`` sets the
@@ -94,6 +102,7 @@ def action(
 
     def mark(function: Function) -> Function:
         vars(function)["ck_action"] = (name, *aliases), module, parameters, reserved, featured
+        vars(function)["ck_traits"] = {"yielding": yielding, "each": each}
         return function
 
     return mark

@@ -13,6 +13,7 @@ from ck.errors import CkError, NotFound, did_you_mean
 from ck.names import Cid, is_pattern
 from ck.plugins import load_reference
 from ck.store.entry import Entry
+from ck.store.repo import PROJECT_FILE
 from ck.values import as_flag, as_text
 
 _ADDRESS_KEYS = ("repo_uoa", "module_uoa", "data_uoa")
@@ -58,6 +59,17 @@ def dispatch(context: Context, request: Mapping[str, Any]) -> Any:
     request = _spell_out_flags(context, name, cid, request)
     if not name or "help" in request:
         return _explain(context, name, cid, request)
+    taking_each = [spec for spec in context.plugins.actions if spec.each and name in spec.names]
+    module = next((spec.module for spec in taking_each if cid.module in ("", spec.module)), "")
+    if module and not cid.entry and request.get("unparsed"):
+        cid = cid._replace(module=module)
+    elif module and (addresses := _meant_addresses(context, cid._replace(module=module))):
+        from ck.actions.each import for_each
+
+        rest = {key: value for key, value in request.items() if key not in _ADDRESS_KEYS}
+        if addresses[1:]:
+            return for_each(context, {**rest, "each": addresses})
+        return dispatch(context, {**rest, "cid": addresses[0]})
     call = _bind_request(context, name, cid, request)
     return call.function(context, *call.positionals, **call.keyword_arguments())
 
@@ -72,6 +84,12 @@ def check(context: Context, request: Mapping[str, Any]) -> Call:
     if call.spec.parameters and call.cid.entry:
         context.store.every_entry(call.cid)
     return call
+
+
+def _meant_addresses(context: Context, cid: Cid) -> list[str]:
+    """The entries that a pattern, or in a project no name, stands for."""
+    is_several = is_pattern(cid.entry) or (not cid.entry and context.store.project)
+    return [str(entry.cid) for entry in context.store.meant(cid)] if is_several else []
 
 
 def _explain(context: Context, name: str, cid: Cid, request: Mapping[str, Any]) -> object:
@@ -111,15 +129,25 @@ def _bind_request(context: Context, name: str, cid: Cid, request: Mapping[str, A
         return call
     _refuse_detached_address(context, name, request)
     spec, cid = select(context, name, cid, common=as_flag(request.get("common_func")))
+    # Without an address, words after -- are a command, which no project has a say in.
+    is_bare = bool(spec.parameters) and cid == Cid(module=spec.module)
+    if (
+        is_bare
+        and spec.module == "program"
+        and not request.get("unparsed")
+        and context.store.project
+    ):
+        cid = cid._replace(repo=PROJECT_FILE)
     options, words = spec.options, [as_text(word) for word in request.get("cids") or ()]
     given = {key: request[key] for key in request if key not in _ROUTING_KEYS + OUTPUT_KEYS}
-    needs_entry = any(key.replace("-", "_").partition(".")[0] not in options for key in given)
+    ours = options.keys() - spec.yielding
+    needs_entry = any(key.replace("-", "_").partition(".")[0] not in ours for key in given)
     parameters = entry_parameters(context, spec, cid) if needs_entry or _has_params(given) else {}
     _warn_of_shadowed(context, spec, cid, request)
     for key in given:
         if (reserved := key.replace("-", "_")) in spec.reserved and reserved in parameters:
             raise CkError(f"--{key} is reserved by {spec.title}", hint=f"write --params.{key}")
-    bound = bind(given, options, parameters)
+    bound = bind(given, options, parameters, spec.yielding)
     return Call(spec, cid, _positionals(spec, cid, words), bound)
 
 
@@ -197,9 +225,13 @@ def select(context: Context, name: str, cid: Cid, common: bool = False) -> tuple
 
 
 def entry_parameters(context: Context, spec: ActionSpec, cid: Cid) -> dict[str, Option]:
-    if not (spec.parameters and cid.entry):
+    if not (spec.parameters and (cid.entry or cid.repo == PROJECT_FILE)):
         return {}
-    return {option.name: option for option in load_reference(spec.parameters)(context, cid)}
+    cids = [cid]
+    if not cid.entry or is_pattern(cid.entry):
+        cids = [entry.cid for entry in context.store.meant(cid)]
+    declared = load_reference(spec.parameters)
+    return {option.name: option for each in cids for option in declared(context, each)}
 
 
 def _has_params(given: Mapping[str, Any]) -> bool:

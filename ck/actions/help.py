@@ -69,9 +69,14 @@ def page(spec: ActionSpec, parameters: Iterable[Option] = ()) -> str:
     parts = [f"Usage: {usage(spec)}", spec.description]
     if aliases := spec.names[1:]:
         parts.append(f"Also called: {', '.join(aliases)}")
-    taken = {*spec.options, *spec.reserved, *KERNEL_KEYS}
+    taken = {*spec.options, *spec.reserved, *KERNEL_KEYS}.difference(spec.yielding)
     parameters = [p._replace(name=f"params.{p.name}") if p.name in taken else p for p in parameters]
-    for title, options in (("Parameters", parameters), *spec.sections.items()):
+    yielded = {p.name for p in parameters}
+    sections = {
+        title: [o._replace(name=f"ck.{o.name}") if o.name in yielded else o for o in options]
+        for title, options in spec.sections.items()
+    }
+    for title, options in (("Parameters", parameters), *sections.items()):
         if lines := [_row(flag(option), describe(option)) for option in options]:
             parts.append("\n".join([f"{title}:", *lines]))
     if spec.example:

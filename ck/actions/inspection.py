@@ -59,6 +59,7 @@ def describe(function: Callable[..., object]) -> ActionSpec:
         group_fields=groups,
         headings=_headings(function, options, heading_by_flag),
         featured=featured,
+        **vars(function)["ck_traits"],
     )
 
 

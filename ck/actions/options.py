@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,21 +28,26 @@ class Word(str):
 
 
 def bind(
-    given: Mapping[str, Any], options: Mapping[str, Option], parameters: Mapping[str, Option]
+    given: Mapping[str, Any],
+    options: Mapping[str, Option],
+    parameters: Mapping[str, Option],
+    yielding: Collection[str] = (),
 ) -> dict[str, Any]:
     """Keyword arguments for an action. Its entry's ``parameters`` are gathered in ``params``."""
     arguments: dict[str, Any] = {}
     for key, value in given.items():
-        head, _, path = key.partition(".")
+        is_ours = bool(yielding) and key.startswith("ck.")
+        head, _, path = key.removeprefix("ck." * is_ours).partition(".")
         name = head.replace("-", "_")
+        is_parameter = name in parameters and not (path or is_ours)
         if name == "params" and name in options:
             chosen = {path: value} if path else _convert(options[name], value, key)
             arguments[name] = arguments.get(name, {}) | _bind_parameters(chosen, parameters)
-        elif name in options:
+        elif name in options and not (is_parameter and name in yielding):
             converted = _convert_at(options[name], path, value, key)
             old = arguments.get(name)
             arguments[name] = merged(old, converted) if isinstance(old, dict) else converted
-        elif name in parameters and not path:
+        elif is_parameter:
             chosen = _bind_parameters({name: value}, parameters)
             arguments["params"] = arguments.get("params", {}) | chosen
         else:

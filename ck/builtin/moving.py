@@ -35,6 +35,10 @@ def copy(context: Context, cid: Cid, target: str) -> Record:
     def look() -> list[Entry]:
         return store.every_entry(cid) if any(map(is_pattern, cid)) else [store.entry(cid)]
 
+    for source in look():
+        if source.project:
+            hint = f"ck bundle {source} packs it with its files"
+            raise CkError(f"{source} is part of a project, and not a folder to copy", hint=hint)
     busy = [source.repo for source in look() if source.repo.takes_writes]
     with store.changing(store.repo(place.repo), *busy) as change:
         pairs = _pairs(store, look(), place, keep_uid=False)

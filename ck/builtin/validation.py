@@ -46,6 +46,11 @@ def validate(context: Context, cid: Cid) -> Validation:
     is_one = bool(cid.entry) and not any(map(is_pattern, cid))
     problems, checked = [], 0
     holders: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    if store.project and not any(cid):
+        try:
+            list(store.entries(Cid(store.project.repo.name)))
+        except CkError as error:
+            problems.append(Problem(store.project.repo.name, error.message))
     for entry in store.every_entry(cid) if is_one else store.entries(cid):
         checked += 1
         problems += [Problem(str(entry), fault) for fault in _entry_faults(context, entry)]
@@ -73,6 +78,8 @@ def _entry_faults(context: Context, entry: Entry) -> Iterator[str]:
         with _noting(faults):
             entry.companion(name)
     with _noting(faults):
+        if entry.project:
+            entry.checked_meta()
         problems, doubts = store.schemas.review(entry.module, entry.meta)
         faults += problems
         for doubt in doubts:
@@ -80,6 +87,8 @@ def _entry_faults(context: Context, entry: Entry) -> Iterator[str]:
     with _noting(faults):
         faults += context.plugins.collect("ck_problems", context=context, entry=entry)
     yield from dict.fromkeys(faults)  # a plugin may trip over what was already found
+    if entry.project:
+        return
     if not is_uid(entry.uid):
         yield f"its alias-a file holds {entry.uid!r}, which is not a UID"
     elif (holder := aliases.folder_of(entry.path.parent, entry.uid)) != entry.name:
@@ -114,7 +123,7 @@ def _folder_problems(repo: Repo, module: Module) -> Iterator[Problem]:
 def _repo_problems(store: Store, name: str) -> Iterator[Problem]:
     for repo in store.repos_matching(name):
         try:
-            if repo != store.local:
+            if repo != store.local and repo in store.repos:
                 Repo.open(repo.path)
         except CkError as error:
             yield Problem(f"repo:{repo.name}", error.message)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from ck.store.repo import Module, Repo
 from ck.values import as_list, merged
 
 if TYPE_CHECKING:
+    from ck.store.project import Project
     from ck.store.store import Store
 
 _MAX_BASES = 10
@@ -23,6 +24,9 @@ class Entry:
     """An entry of a repo. ``name`` is its folder's: the alias, or the UID if it has none."""
 
     __slots__ = ("_meta", "_store", "folder", "module", "name", "repo", "uid")
+
+    project: Project | None = None
+    """The project that declares it, if it is not a folder of a repo."""
 
     def __init__(self, store: Store, repo: Repo, module: Module, folder: str, uid: str) -> None:
         self._store = store
@@ -52,7 +56,7 @@ class Entry:
     def meta(self) -> dict[str, Any]:
         """The meta as written, laid over that of its ``_base_entry`` if it names one."""
         if self._meta is None:
-            self._meta = self.with_bases(read_document(self._meta_file()))
+            self._meta = self.with_bases(self._own_meta())
         return self._meta
 
     @property
@@ -61,8 +65,13 @@ class Entry:
 
     def checked_meta(self) -> dict[str, Any]:
         """The meta, once it is known to follow its module's schema."""
-        self._store.schemas.check(self.module, self.meta, self.meta_path)
+        for key in self._store.schemas.check(self.module, self.meta, self.meta_path):
+            del self.meta[key]
         return self.meta
+
+    def error(self, keys: Sequence[object], cause: str, hint: str = "") -> CkError:
+        """An error about the value at ``keys`` of the meta, which says where that is written."""
+        return CkError(f"{self}: {cause}", hint=hint)
 
     def companion(self, name: str) -> dict[str, Any]:
         """``info``, ``desc`` or ``updates``: the optional files beside the meta."""
@@ -79,6 +88,9 @@ class Entry:
         """The entries that this one inherits from, nearest first."""
         return [base for base, _ in self._chain(self.meta)]
 
+    def _own_meta(self) -> dict[str, Any]:
+        return read_document(self._meta_file())
+
     def _meta_file(self) -> str:
         """The meta's path as text, since making a ``Path`` costs more than reading the file."""
         usual, old = f"{self.folder}/.cm/meta.json", f"{self.folder}/.cm/data.json"
@@ -94,6 +106,6 @@ class Entry:
                 base = self._store.entry(Cid.parse(address))
             except CkError as error:
                 raise CkError(f"{self.meta_path}: _base_entry: {error.message}") from error
-            meta = read_document(base.meta_path)
+            meta = base._own_meta()
             yield base, meta
         raise CkError(f"{self.meta_path}: _base_entry loops, or goes over {_MAX_BASES} levels")

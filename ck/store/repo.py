@@ -9,6 +9,7 @@ from ck.errors import CkError
 from ck.store import aliases
 
 DESCRIPTOR = ".ckr.json"
+PROJECT_FILE = "ck.yaml"
 LOCAL_UID = "9a3280b14a4285c9"
 
 
@@ -45,6 +46,8 @@ class Repo(NamedTuple):
         return not self.read_only and os.access(self.path, os.W_OK)
 
     def check_writable(self, entry: str = "") -> None:
+        if self.read_only and self.name == PROJECT_FILE:
+            raise CkError("ck does not change a project", hint=f"edit {self.path / PROJECT_FILE}")
         if self.read_only:
             import shlex
 

@@ -16,16 +16,18 @@ from ck.names import Cid, derived_uid, is_pattern, is_uid, matches
 from ck.reporter import Reporter
 from ck.store import aliases
 from ck.store.entry import Entry
-from ck.store.repo import DESCRIPTOR, LOCAL_UID, Module, Repo
+from ck.store.repo import DESCRIPTOR, LOCAL_UID, PROJECT_FILE, Module, Repo
 
 if TYPE_CHECKING:
     from ck.store.change import Change
     from ck.store.draft import Draft
+    from ck.store.project import Project
     from ck.store.schemas import Schemas
     from ck.tags import TagQuery
 
 MODULE = Module("module", "032630d041b4fd8a")
 REPO = Module("repo", "befd7892b0d469e9")
+_DECLARED_MODULES = ("program", "package")
 
 
 class Store:
@@ -38,10 +40,12 @@ class Store:
         plugin_repos: list[Path],
         plugin_modules: set[str],
         overlay: Repo | None = None,
+        project: Project | None = None,
     ) -> None:
         self.home = home
         self.local = Repo("local", LOCAL_UID, home.local_repo)
         self._overlay = overlay
+        self._project = project
         self._reporter = reporter
         self._warned: set[str] = set()
         self._plugin_repos = plugin_repos
@@ -81,10 +85,24 @@ class Store:
         shipped = [Repo.open(path, True) for path in folders if (path / DESCRIPTOR).exists()]
         return [*filter(None, [self._overlay]), self.local, *shipped, *self._registered()]
 
+    @cached_property
+    def project(self) -> Project | None:
+        """The project that the command was given, or else the one that it runs in."""
+        with contextlib.suppress(OSError):  # the current folder may be gone
+            here = Path.cwd()
+            places = (f"{folder}/{PROJECT_FILE}" for folder in (here, *here.parents))
+            if not (self._project or self._overlay) and any(map(os.path.exists, places)):
+                from ck.store.project import Project
+
+                return Project.around(here)
+        return self._project
+
     def repo(self, uoa: str) -> Repo:
         for repo in self.repos:
             if uoa in (repo.name, repo.uid):
                 return repo
+        if self.project and uoa in (PROJECT_FILE, self.project.repo.uid):
+            return self.project.repo
         hint = did_you_mean(uoa, (repo.name for repo in self.repos))
         raise NotFound(f"repo {uoa!r} not found", hint=hint or "ck ls repo lists the repos")
 
@@ -132,6 +150,8 @@ class Store:
     def places(self, cid: Cid) -> Iterator[tuple[Repo, Module]]:
         """Each repo and module that an address matches."""
         repos = self.repos_matching(cid.repo)
+        if cid.repo and self.project and repos == [self.project.repo]:
+            return  # its folders are not entries, whatever they are called
         if cid.module and not is_pattern(cid.module):
             module = self.module(cid.module)
             yield from ((repo, module) for repo in repos)
@@ -163,14 +183,31 @@ class Store:
             raise self._missing(cid)
         return found
 
+    def meant(self, cid: Cid) -> list[Entry]:
+        """The first entry of each name that an address matches; with no name, the project's."""
+        if not cid.entry and cid.repo in ("", PROJECT_FILE) and self.project:
+            if found := self._declared(cid._replace(repo=PROJECT_FILE)):
+                return found
+            raise NotFound(f"{self.project.file} declares no {cid.module}s")
+        if not is_pattern(cid.entry):
+            return [self.entry(cid)]
+        by_name: dict[str, Entry] = {}
+        for entry in self.every_entry(cid):
+            by_name.setdefault(entry.name, entry)
+        return list(by_name.values())
+
     def entries(self, cid: Cid, mentioning: Sequence[str] = ()) -> Iterator[Entry]:
         """The entries that an address matches, where an empty part matches all.
 
         Those whose meta plainly lacks one of the words ``mentioning`` are left out unparsed.
         """
         hiding = self._overlay if not cid.repo else None
+        yield from (declared := self._declared(cid))
+        taken = {(entry.module, entry.name) for entry in declared}
         for repo, module in self.places(cid):
             found = self._scan(repo, module, cid.entry, mentioning)
+            if taken:
+                found = (entry for entry in found if (module, entry.name) not in taken)
             if hiding and repo != hiding:
                 hidden = set(folder_names(hiding.folder(module), ""))
                 found = (entry for entry in found if entry.name not in hidden)
@@ -196,6 +233,23 @@ class Store:
             with contextlib.suppress(ValueError):
                 return Cid(repo.name, *path.resolve().relative_to(repo.path.resolve()).parts[:2])
         raise NotFound(f"{path} is not inside a registered repo")
+
+    def _declared(self, cid: Cid) -> list[Entry]:
+        """The project's entries at an address. A broken file fails only what it may concern."""
+        if cid.module and not is_pattern(cid.module) and cid.module not in _DECLARED_MODULES:
+            return []
+        if not (project := self.project) or cid.repo not in ("", PROJECT_FILE, project.repo.uid):
+            return []
+        names = [name for name in _DECLARED_MODULES if matches(name, cid.module or "*")]
+        try:
+            return [
+                e for name in names for e in project.entries(self, self.module(name), cid.entry)
+            ]
+        except CkError as error:
+            if cid.repo or (cid.entry and project.mentions(cid.entry)):
+                raise
+            self.warn(f"skipping {error.message}")
+            return []
 
     def _scan(
         self, repo: Repo, module: Module, uoa: str, mentioning: Sequence[str] = ()

@@ -24,6 +24,7 @@ def ck_hookspecs() -> list[object]:
 def ck_actions() -> list[Callable[..., object]]:
     from ck_experiment.actions import add, benchmark, compare, export, replay, show
     from ck_experiment.actions.autotune import autotune
+    from ck_experiment.actions.importing import import_results
     from ck_experiment.actions.report import report
 
     return [
@@ -31,6 +32,7 @@ def ck_actions() -> list[Callable[..., object]]:
         benchmark.benchmark,
         autotune,
         replay.replay,
+        import_results,
         show.show,
         export.export,
         compare.compare,

@@ -7,10 +7,12 @@ from ck import lazy_exports
 if TYPE_CHECKING:
     from ck_package.builders.builder import Build, Builder, Dependencies, folder_name
     from ck_package.envs.env import Env, Origin, activated, with_exports
-    from ck_package.envs.fingerprints import choose_uid, is_current, read_record
+    from ck_package.envs.fingerprints import choose_uid, fingerprints, is_current, read_record
     from ck_package.envs.registry import InUse, Registry, file_stamp
     from ck_package.installing.plan import Plan, PlanItem
+    from ck_package.installing.workspace import Workspace
     from ck_package.recipes.constraints import holds, names_in
+    from ck_package.recipes.files import checkout_files, own_files
     from ck_package.recipes.hashing import (
         copy_payload,
         digest,
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
         check_variable_names,
         split_flags,
     )
-    from ck_package.recipes.recipe import Recipe
+    from ck_package.recipes.recipe import Recipe, builder_of
     from ck_package.recipes.versions import parse_version
     from ck_package.resolving.detection import Detector, compile_regex
     from ck_package.resolving.resolver import Resolver, Scope, Unsuitable, check_platform
@@ -84,11 +86,14 @@ __all__ = [
     "Toolchain",
     "Tracer",
     "Unsuitable",
+    "Workspace",
     "activated",
+    "builder_of",
     "check_binaries",
     "check_platform",
     "check_variable_names",
     "checked_value",
+    "checkout_files",
     "choose_uid",
     "compile_regex",
     "compile_step",
@@ -98,12 +103,14 @@ __all__ = [
     "fetch_checked",
     "file_digest",
     "file_stamp",
+    "fingerprints",
     "first_cause",
     "folder_name",
     "holds",
     "is_current",
     "link_step",
     "names_in",
+    "own_files",
     "parameter_option",
     "parameter_type",
     "parse_version",

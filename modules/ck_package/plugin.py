@@ -34,10 +34,14 @@ def ck_actions() -> list[Callable[..., object]]:
 
 @hookimpl
 def ck_builders() -> list[type[Builder]]:
-    from ck_package.builders import systems
+    from ck_package.builders import external, python, systems
 
-    compiling = [systems.CcBuilder, systems.CmakeBuilder]
-    return [*compiling, systems.CopyBuilder, systems.PipBuilder, systems.ScriptBuilder]
+    return [
+        *(systems.CcBuilder, systems.CopyBuilder, systems.ScriptBuilder),
+        *(external.CmakeBuilder, external.MesonBuilder, external.CargoBuilder),
+        *(external.MakeBuilder, external.AutotoolsBuilder),
+        *(python.PipBuilder, python.VenvBuilder),
+    ]
 
 
 @hookimpl

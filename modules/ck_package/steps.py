@@ -15,7 +15,16 @@ from ck_platform import run_process
 
 _SHOWN_BYTES = 4000
 # A shell's leftovers would change the bytes without changing the identity. --env sets them.
-_AMBIENT_FLAGS = ("CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "DESTDIR")
+_AMBIENT_FLAGS = (
+    "CFLAGS",
+    "CXXFLAGS",
+    "CPPFLAGS",
+    "LDFLAGS",
+    "DESTDIR",
+    "RUSTFLAGS",
+    "CARGO_ENCODED_RUSTFLAGS",
+    "MAKEFLAGS",
+)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ from ck import lazy_exports
 
 if TYPE_CHECKING:
     from ck_platform.facts import Facts
-    from ck_platform.machine import RUN_FOLDER, Files, Host, Job, Machine
+    from ck_platform.job import Files, Job
+    from ck_platform.machine import RUN_FOLDER, Host, Machine
+    from ck_platform.meter import COUNTERS, METER_SOURCE, NoCounters
     from ck_platform.process import ProcessResult, Sink, capture, run_process
     from ck_platform.selection import BUILT_IN, machine_for
     from ck_platform.target import PROCESSORS, Target, find_target, host_target
@@ -16,6 +18,8 @@ else:
 
 __all__ = [
     "BUILT_IN",
+    "COUNTERS",
+    "METER_SOURCE",
     "PROCESSORS",
     "RUN_FOLDER",
     "ConnectionLost",
@@ -24,6 +28,7 @@ __all__ = [
     "Host",
     "Job",
     "Machine",
+    "NoCounters",
     "ProcessResult",
     "Sink",
     "Target",

@@ -14,7 +14,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from ck import CkError, Reporter
-from ck_platform.machine import Files
+from ck_platform.job import Files
 from ck_platform.process import ProcessResult, Sink, capture, run_process
 from ck_platform.transport import ConnectionLost, Transport, find_client, last_lines
 

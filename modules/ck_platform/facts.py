@@ -12,6 +12,7 @@ from ck_platform.target import PROCESSORS, Target, architecture_of, find_target,
 
 # Code for this level runs on every later Android, so one build serves all of those phones.
 _BASELINE_API = 21
+_SAME_KIND = 1.05
 _PLAUSIBLE_CELSIUS = (1, 150)
 
 
@@ -62,6 +63,19 @@ class Facts:
     def model(self) -> str:
         names = (self.first("ro.product.manufacturer"), self.first("ro.product.model", "model"))
         return " ".join(filter(None, names))
+
+    def cluster(self, name: str) -> list[int]:
+        """The ``little`` cores, which are the slowest, or the ``big`` ones, which are the rest."""
+        found = (re.fullmatch(r"speed_khz\.(\d+)/cpufreq", key) for key in self.values)
+        speeds = {int(key[1]): khz for key in found if key for khz in self._numbers(key[0])}
+        # The best cores of one kind may be sold as a little faster than the others.
+        limit = _SAME_KIND * min(speeds.values(), default=0)
+        little = sorted(cpu for cpu, khz in speeds.items() if khz <= limit)
+        if len(little) == len(speeds):
+            raise CkError(
+                f"--cpus={name}: the machine shows only one kind of core", hint="list numbers"
+            )
+        return little if name == "little" else sorted(speeds.keys() - little)
 
     def target(self, context: Context) -> Target:
         """The default target for this machine."""

@@ -7,16 +7,17 @@ import errno
 import os
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ck import CkError, write_atomically
+from ck import CkError, TimedOut, write_atomically
+from ck_platform.job import Job
 from ck_platform.process import ProcessResult, Sink, capture, run_process
 
 if TYPE_CHECKING:
     from ck_platform.facts import Facts
+    from ck_platform.meter import Meter
     from ck_platform.target import Target
 
 RUN_FOLDER = "run/work"
@@ -26,30 +27,9 @@ BASH_AS_SH = ["bash", "-p", "+B", "-O", "xpg_echo"]
 """With dash's ``echo``, and no brace expansion or start-up file."""
 
 _SPARE_BYTES = 2**16
+_SHORT_RUN_S = 0.01
 _QEMU_NAMES = {"armv7a": "arm", "i686": "i386"}
 _DESCRIBE_TIMEOUT_S = 30
-
-Files = Mapping[str, Path]
-"""Files of this host, by their path within a folder."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Job:
-    """A command whose paths are those that ``Machine.locate`` gave.
-
-    ``folder`` is on this host: it holds the ``inputs``, and receives the outputs. ``folders`` lists
-    the other files that the command needs, under each folder's label. ``search_paths`` go in front
-    of the machine's own. A job that ``is_watched`` shows the start of its output while it runs.
-    """
-
-    argv: Sequence[str]
-    folder: Path
-    variables: Mapping[str, str]
-    timeout_s: float | None = None
-    search_paths: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    inputs: Files = field(default_factory=dict)
-    folders: Mapping[str, Files] = field(default_factory=dict)
-    is_watched: bool = False
 
 
 class Machine(ABC):
@@ -96,6 +76,7 @@ class Host(Machine):
     """This computer."""
 
     name = "host"
+    _meter: Meter | None = None
 
     def describe(self) -> Facts:
         from ck_platform.facts import Facts, script
@@ -104,18 +85,41 @@ class Host(Machine):
         return Facts.parse(capture(["sh", "-c", text], timeout_s=_DESCRIBE_TIMEOUT_S)[1])
 
     def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
-        variables = {**os.environ, **job.variables}
-        with _saving(stdout) as out, _saving(stderr) as err:
-            result = run_process(
-                job.argv,
-                out,
-                out if stdout == stderr else err,
-                folder=job.folder,
-                variables=variables,
-                timeout_s=job.timeout_s,
-            )
-        _check_room(job.folder)
+        if job.prepare:
+            output = bytearray()
+            check_prepared(_run_here(job, job.prepare, output.extend, output.extend), output)
+        if job.meter:
+            result = self._started(str(job.meter)).run(job, stdout, stderr)
+        else:
+            with _saving(stdout) as out, _saving(stderr) as err:
+                result = _run_here(job, job.argv, out, out if stdout == stderr else err)
+        _check_room(job.folder, result.seconds)
         return result
+
+    def close(self) -> None:
+        if self._meter:
+            self._meter.close()
+
+    def _started(self, binary: str) -> Meter:
+        if not (self._meter and self._meter.is_running):
+            from ck_platform.meter import Meter
+
+            self._meter = Meter(binary)
+        return self._meter
+
+
+def check_prepared(result: ProcessResult, output: bytes | bytearray) -> None:
+    if result.timed_out:
+        raise TimedOut("the --prepare command timed out")
+    if result.status:
+        raise result.failure("the --prepare command", bytes(output))
+
+
+def _run_here(job: Job, argv: Sequence[str], stdout: Sink, stderr: Sink) -> ProcessResult:
+    folder, variables = job.start_in or job.folder, {**os.environ, **job.variables}
+    return run_process(
+        argv, stdout, stderr, folder=folder, variables=variables, timeout_s=job.timeout_s
+    )
 
 
 @contextlib.contextmanager
@@ -131,8 +135,13 @@ def _saving(path: Path) -> Iterator[Sink]:
         yield save
 
 
-def _check_room(folder: Path) -> None:
-    """Raise if the disk is full, since few programs notice a write that fails."""
+def _check_room(folder: Path, seconds: float) -> None:
+    """Raise if the disk is full, since few programs notice a write that fails.
+
+    Only a write shows a spent quota, and that would cost a very short run too much.
+    """
+    if seconds < _SHORT_RUN_S and (disk := os.statvfs(folder)).f_bavail * disk.f_frsize > 2**30:
+        return
     probe = folder / ".ck-room"
     try:
         probe.write_bytes(os.urandom(_SPARE_BYTES))
@@ -157,7 +166,10 @@ class Emulator(Host):
 
     def launcher(self, binary: str) -> str:
         """A script that runs the binary under qemu, and so fits anywhere in shell text."""
-        path = self._launchers / Path(binary).parent.name / Path(binary).name
+        import hashlib
+
+        path = self._launchers / hashlib.sha256(os.fsencode(binary)).hexdigest()[:16]
+        path /= Path(binary).name
         self._scripts[path] = f'#!/bin/sh\nexec {shlex.join([self.qemu, binary])} "$@"\n'
         return str(path)
 

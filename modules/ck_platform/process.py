@@ -12,8 +12,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -39,11 +39,15 @@ _WATCHDOG = 'read group && { read never; kill -s KILL -- "-$group"; exec "$@"; }
 
 @dataclass(frozen=True)
 class ProcessResult:
-    """How a command ended. ``status`` is as a shell gives it: 128 + N after signal N."""
+    """How a command ended. ``status`` is as a shell gives it: 128 + N after signal N.
+
+    ``usage`` holds what it and its children used, such as ``cpu_time``, if that was measured.
+    """
 
     status: int
     seconds: float
     timed_out: bool = False
+    usage: Mapping[str, float] = field(default_factory=dict)
 
     def __str__(self) -> str:
         with contextlib.suppress(ValueError):
@@ -76,20 +80,14 @@ def run_process(
     the command by setting ``cancelled``, which counts as a time-out.
     """
     token = os.urandom(8).hex()
-    environment = {
-        name: value
-        for name, value in (os.environ if variables is None else variables).items()
-        if name not in _GIT_PLACE or value != os.environ.get(name)
-    }
-    tokens = f"{os.environ.get(process_tree.VARIABLE, '')} {token}"  # ck may run under ck
-    environment[process_tree.VARIABLE] = tokens.strip()
+    environment = marked_variables(os.environ if variables is None else variables, token)
     with _watchdog(token) as watch:
         started = time.perf_counter()
         with _start(argv, folder, environment, stdin, stdout == stderr) as process:
             ended = None
             try:
                 watch(process.pid)
-                with _suspending_together(process.pid):
+                with suspending_together(lambda: [process.pid]):
                     ended = _relay(process, stdout, stderr, timeout_s, cancelled)
             finally:
                 if ended is None:
@@ -112,6 +110,13 @@ def capture(
         argv, output.extend, output.extend, folder=folder, variables=variables, timeout_s=timeout_s
     )
     return result, output.decode(errors="replace")
+
+
+def marked_variables(variables: Mapping[str, str], token: str) -> dict[str, str]:
+    """A command's environment, with the token by which its descendants can be found."""
+    kept = {k: v for k, v in variables.items() if k not in _GIT_PLACE or v != os.environ.get(k)}
+    tokens = f"{os.environ.get(process_tree.VARIABLE, '')} {token}"  # ck may run under ck
+    return kept | {process_tree.VARIABLE: tokens.strip()}
 
 
 def _start(
@@ -156,13 +161,15 @@ def _watchdog(token: str) -> Iterator[Callable[[int], None]]:
 
 
 @contextlib.contextmanager
-def _suspending_together(group: int) -> Iterator[None]:
+def suspending_together(groups: Callable[[], Iterable[int]]) -> Iterator[None]:
     """Pass Ctrl-Z on, since the command has no terminal to get it from."""
 
     def suspend(number: int, frame: object) -> None:
-        _signal_group(group, signal.SIGSTOP)
+        for group in (stopped := list(groups())):
+            _signal_group(group, signal.SIGSTOP)
         os.kill(os.getpid(), signal.SIGSTOP)
-        _signal_group(group, signal.SIGCONT)
+        for group in stopped:
+            _signal_group(group, signal.SIGCONT)
 
     is_ours = signal.getsignal(signal.SIGTSTP) is signal.SIG_DFL
     with contextlib.ExitStack() as stack:

@@ -16,15 +16,17 @@ from shlex import quote
 from ck import CkError, Reporter
 from ck_platform.connection import Connection, script_prologue
 from ck_platform.facts import Facts, script
-from ck_platform.machine import BASH_AS_SH, RUN_FOLDER, Files, Job, Machine
+from ck_platform.job import Files, Job
+from ck_platform.machine import BASH_AS_SH, RUN_FOLDER, Machine, check_prepared
+from ck_platform.meter import read_report, settings_of
 from ck_platform.process import ProcessResult, Sink
 from ck_platform.sync import sync_folders
 from ck_platform.transport import ConnectionLost, Transport
 
-_INPUTS = "inputs"
+_INPUTS, _METER = "inputs", "meter"
 _WORK = f'"$root/{RUN_FOLDER}"'
 # These lie beside the working folder, out of the program's way.
-_REPORT, _STDOUT, _STDERR = "report", "stdout", "stderr"
+_REPORT, _USAGE, _STDOUT, _STDERR = "report", "usage", "stdout", "stderr"
 _ROOM = "room"  # written last, and so empty if the disk is full
 _LIVE_LIMIT = "bs=512 count=2000"  # sending more while the program runs could slow it
 # Two clocks, the better first: an old phone has only the second, which counts hundredths.
@@ -62,16 +64,20 @@ class Remote(Machine):
 
     def run(self, job: Job, stdout: Path, stderr: Path) -> ProcessResult:
         token, inputs = os.urandom(8).hex(), job.inputs
-        folders = {
-            f"{self._root}/{label}": files
-            for label, files in {**job.folders, _INPUTS: inputs}.items()
+        sent = {
+            **job.folders,
+            _INPUTS: inputs,
+            **({_METER: {_METER: job.meter}} if job.meter else {}),
         }
+        folders = {f"{self._root}/{label}": files for label, files in sent.items()}
         # Old adb would merge the streams and change their line endings.
         is_live = job.is_watched and not self.facts.first("merged_streams")
         start, streams = script_prologue(self._root, token), {_STDOUT: stdout, _STDERR: stderr}
         with self._connection.locked(self._root, token, self._reporter) as is_held:
             completion = sync_folders(self._connection, folders, self._reporter)
             self._connection.ask("\n".join([start, completion, *self._set_up(inputs)]))
+            if job.prepare:
+                self._prepare(job, start)
             text = "\n".join([start, *self._job_script(job, is_live, stdout == stderr)])
             with stdout.open("ab", 0) as out, stderr.open("ab", 0) as err:
                 sizes = {stdout: out.tell(), stderr: err.tell()}
@@ -84,13 +90,17 @@ class Remote(Machine):
                 if dropped := self._connection.ask("\n".join([start, *self._clean_up(inputs)])):
                     names = ", ".join(dropped.splitlines())
                     self._reporter.warn(f"links and special files are not pulled: {names}")
-                report = self._pull_outputs(job.folder, streams, sizes)
+                report, usage = self._pull_outputs(job.folder, streams, sizes)
             except ConnectionLost as error:
                 raise self._lost(error.message) from error
         if result.timed_out:
             return result
         if len(report) < 3:
             raise self._lost("the program's status never arrived")
+        if usage:
+            return read_report(usage, job)
+        if job.cpus or job.counters:
+            raise CkError(f"{self.name} cannot run ck's meter, which --cpus and --counters need")
         seconds = _elapsed(report[0], report[2])
         return ProcessResult(int(report[1]), result.seconds if seconds is None else seconds)
 
@@ -114,6 +124,18 @@ class Remote(Machine):
             if os.access(file, os.X_OK):
                 yield f"chmod 755 ./{quote(name)}"
 
+    def _prepare(self, job: Job, start: str) -> None:
+        lines = [start, f"cd {_WORK} && (", *_exports(job), f"exec {shlex.join(job.prepare)}"]
+        output = bytearray()
+        text = "\n".join([*lines, ') </dev/null 2>&1; echo " $token $?"'])
+        result = self.transport.shell(text, output.extend, _discard, job.timeout_s)
+        *said, _, status = output.rsplit(maxsplit=2) if output[1:] else (b"", b"")
+        if not (result.timed_out or status.isdigit()):
+            raise self._lost("the --prepare command's status never arrived")
+        check_prepared(
+            result if result.timed_out else ProcessResult(int(status), 0), b"".join(said)
+        )
+
     def _job_script(self, job: Job, is_live: bool, is_merged: bool) -> Iterator[str]:
         yield f'cd {_WORK} || exit; echo $token $$ > "$root/group"'
         yield "trap : INT TERM"  # a program may signal its whole group
@@ -122,12 +144,15 @@ class Remote(Machine):
             follow = f"CK_REMOTE_RUN=$token tail -c +1 -f ../{name} | dd {_LIVE_LIMIT}"
             yield f"{{ {follow}; }} >&{descriptor} 2>/dev/null &"
         yield "{ trap : INT TERM; { trap : INT TERM"
-        yield f"{_CLOCK} > ../{_REPORT}\n(\nexport CK_REMOTE_RUN=$token"
-        for name, folders in job.search_paths.items():
-            yield f'export {name}={quote(":".join(folders))}"${{{name}:+:${name}}}"'
-        for name, value in job.variables.items():
-            yield f"export {quote(name)}={quote(value)}"
-        yield f"exec {shlex.join(job.argv)}"
+        meter = [f"{self._root}/{_METER}/{_METER}", f"../{_USAGE}", *settings_of(job)]
+        yield (
+            f"set --; {quote(meter[0])} 2>/dev/null && set -- {shlex.join(meter)}"
+            if job.meter
+            else "set --"
+        )
+        yield f"{_CLOCK} > ../{_REPORT}\n("
+        yield from _exports(job)
+        yield f'exec "$@" {shlex.join(job.argv)}'
         yield ") 2>&1" if is_merged else ")"
         yield f"{{ echo $?; {_CLOCK}; }} >> ../{_REPORT}"
         yield 'rm -f "$root/group"; ck_stop'
@@ -143,8 +168,8 @@ class Remote(Machine):
 
     def _pull_outputs(
         self, folder: Path, streams: dict[str, Path], sizes: dict[Path, int]
-    ) -> list[str]:
-        """Move the outputs into ``folder``, and return the report's lines: clock, status, clock.
+    ) -> tuple[list[str], bytes]:
+        """Move the outputs into ``folder``. Returns clock, status and clock; and the usage.
 
         Each stream replaces whatever has been added to its file beyond its former size.
         """
@@ -165,8 +190,17 @@ class Remote(Machine):
                     target.mkdir(exist_ok=True)
                 else:
                     path.replace(target)
-            report = pulled / _REPORT
-            return report.read_text().splitlines() if report.exists() else []
+            files = (pulled / _REPORT, pulled / _USAGE)
+            report, usage = (file.read_bytes() if file.exists() else b"" for file in files)
+            return report.decode().splitlines(), usage
+
+
+def _exports(job: Job) -> Iterator[str]:
+    yield "export CK_REMOTE_RUN=$token"
+    for name, folders in job.search_paths.items():
+        yield f'export {name}={quote(":".join(folders))}"${{{name}:+:${name}}}"'
+    for name, value in job.variables.items():
+        yield f"export {quote(name)}={quote(value)}"
 
 
 def _elapsed(start: str, end: str) -> float | None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ck import CkError, unpack
-from ck_platform.machine import Files
+from ck_platform.job import Files
 from ck_platform.process import ProcessResult, Sink, capture, run_process
 from ck_platform.transport import ConnectionLost, Transport, find_client, last_lines
 

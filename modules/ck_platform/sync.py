@@ -15,7 +15,7 @@ from shlex import quote
 
 from ck import Reporter
 from ck_platform.connection import Connection
-from ck_platform.machine import Files
+from ck_platform.job import Files
 
 
 def sync_folders(connection: Connection, folders: Mapping[str, Files], reporter: Reporter) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ck import CkError, Reporter
-from ck_platform.machine import Files
+from ck_platform.job import Files
 from ck_platform.process import ProcessResult, Sink
 
 

@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ck import Cid, CkError, Context, Table, action
-from ck_experiment.measuring.recording import ActiveRecording, Version, command_line, recording_into
-from ck_experiment.measuring.rounds import Settings
-from ck_experiment.measuring.sweeps import MAX_POINTS, Choices, Sweep, as_flags
+from ck import Cid, CkError, Context, Entry, Table, action
+from ck_experiment.measuring.jobs import Settings
+from ck_experiment.measuring.recording import ActiveRecording, command_line, recording_into
+from ck_experiment.measuring.sweeps import CASE, MAX_POINTS, Choices, Sweep, as_flags, option_key
+from ck_experiment.measuring.versions import Version
 from ck_experiment.records.points import Goal, Point
 from ck_experiment.statistics.summaries import number_text, with_unit
 from ck_experiment.tuning.search import Problem, Search
 from ck_package import Env, Registry, declared_options
 from ck_platform import host_target
-from ck_program import LaunchOptions, Place
+from ck_program import MEASURING_OPTIONS, LaunchOptions, Place
 
 _MAX_CROSSED = 3
 
@@ -25,6 +26,8 @@ _MAX_CROSSED = 3
     module="program",
     parameters=declared_options,
     reserved=("scheduler", "workers", "precision", "time_limit", "dry_run"),
+    yielding=MEASURING_OPTIONS,
+    each=True,
 )
 def autotune(
     context: Context,
@@ -54,6 +57,7 @@ def autotune(
         budget: The most points to measure, failed ones included.
         strategy: How to search: bayesian, random, grid, optuna, or one that a plugin adds.
         seed: Seed of the search.
+        cases: The one case to tune, of a program that has several.
         params: Fix a parameter that the program declares; --NAME=VALUE is short for it.
         sweep: The values of a parameter or option to search, as for ck benchmark.
         repetitions: Timed runs of each point, of which the median counts.
@@ -68,8 +72,21 @@ def autotune(
     if not 1 <= budget <= MAX_POINTS:
         raise CkError(f"--budget must be from 1 to {MAX_POINTS:,}")
     goal, program = Goal.chosen(minimize, maximize) or Goal(), context.store.entry(cid)
-    settings = Settings(goal, repetitions, warmups, None, cooldown, options.timeout)
+    settings = Settings(
+        goal,
+        repetitions,
+        warmups,
+        None,
+        cooldown,
+        options.timeout,
+        counters=tuple(options.counters),
+        memcheck=options.memcheck,
+    )
     asked = Sweep.read(program, options, place, sweep or {})
+    if options.cases:
+        asked.fixed[option_key(program, CASE)] = options.cases
+    elif program.checked_meta().get("results") in context.plugins.names("ck_readers"):
+        raise CkError(f"{program} has cases, and a search needs one", hint="name it with --cases")
     problem = Problem(program, asked.fixed, asked.axes)
     chooser = context.plugins.find("ck_strategies", strategy, "strategy")(problem.space, seed)
     plan, effort = asked.flags(), {"budget": budget, "strategy": strategy, "seed": seed}
@@ -78,7 +95,7 @@ def autotune(
     ) as active:
         search = Search(problem, active, Version.current(context, program))
         search.run(chooser, budget, context.reporter)
-    return _result(context, active, problem, search)
+    return _result(context, program, active, problem, search)
 
 
 @dataclass(frozen=True)
@@ -124,7 +141,9 @@ class Tuned:
             yield "\n  ".join(["Install it with:", *self.install])
 
 
-def _result(context: Context, active: ActiveRecording, problem: Problem, search: Search) -> Tuned:
+def _result(
+    context: Context, program: Entry, active: ActiveRecording, problem: Problem, search: Search
+) -> Tuned:
     def scored(point: Point) -> Scored:
         return Scored(point.id, point.params, search.value(point))
 
@@ -149,7 +168,9 @@ def _result(context: Context, active: ActiveRecording, problem: Problem, search:
         len(failed),
         best.emulated,
         list(_install_commands(context, best)),
-        _confirm_command(problem.stated(best.params), default, active.recording.subject, goal),
+        _confirm_command(
+            program, problem.stated(best.params), default, active.recording.subject, goal
+        ),
         goal,
         problem.searched,
     )
@@ -192,11 +213,13 @@ def _options(env: Env) -> dict[str, Any]:
     }
 
 
-def _confirm_command(winner: Choices, default: Point | None, cid: str, goal: Goal) -> str:
+def _confirm_command(
+    program: Entry, winner: Choices, default: Point | None, cid: str, goal: Goal
+) -> str:
     """A ``ck benchmark`` of the winner, against the defaults if few choices differ."""
     usual = default.params if default else {}
     changed = {k: [usual[k], v] for k, v in winner.items() if usual.get(k, v) != v}
     crossed = changed if len(changed) <= _MAX_CROSSED else {}
     kept = {key: value for key, value in winner.items() if key not in crossed}
     sweeps = {f"sweep.{key}": values for key, values in crossed.items()}
-    return command_line("benchmark", cid, {**as_flags(kept), **sweeps, **goal.flag()})
+    return command_line("benchmark", cid, {**as_flags(program, kept), **sweeps, **goal.flag()})

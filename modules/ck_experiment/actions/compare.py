@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ck import Cid, CkError, Context, Entry, action
+from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.analysis.filters import chosen_points, flaws_behind, why_empty
 from ck_experiment.analysis.pairing import pair_up
-from ck_experiment.analysis.verdicts import REPAIR, Comparison, check_min_effect, compare_points
+from ck_experiment.analysis.verdicts import REPAIR, Comparison, compare_points
 from ck_experiment.records.experiments import MODULE, address
-from ck_experiment.records.points import Goal, Point
+from ck_experiment.records.points import Point
+from ck_experiment.report.ci import CiFiles
 
 
 @action("compare", module=MODULE, featured=3)
@@ -19,12 +21,14 @@ def compare(
     *other: str,
     minimize: str = "",
     maximize: str = "",
-    min_effect: float = 0.02,
+    min_effect: float | None = None,
+    thresholds: Mapping[str, str] | None = None,
     alpha: float = 0.05,
     fail_on_regression: bool = False,
     where: Mapping[str, str] | None = None,
     old: Mapping[str, str] | None = None,
     new: Mapping[str, str] | None = None,
+    files: CiFiles,
 ) -> Comparison:
     """Say whether each point of a new experiment is better or worse than in an old one.
 
@@ -32,10 +36,12 @@ def compare(
     counts. Given one experiment, --old and --new pick the two sides from it.
 
     Args:
-        minimize: The characteristic of which less is better. By default, what the new side
-            was recorded for, else execution_time.
-        maximize: The characteristic of which more is better.
-        min_effect: The smallest change that matters, as a fraction: 0.02 is 2%.
+        minimize: The characteristics, as A,B, of which less is better. By default, what the new
+            side was recorded for, else execution_time.
+        maximize: Those of which more is better.
+        min_effect: The smallest change that matters, as a fraction. By default, what
+            was recorded, else 0.02, or 0.005 for instructions.
+        thresholds: The same for the cases that a pattern matches: '--thresholds.BM_sort*=0.2'.
         alpha: The accepted chance of calling any of the points different by mistake.
         fail_on_regression: Fail if a point is worse, newly fails, or cannot be judged.
         where: Conditions on both sides, as for ck show experiment.
@@ -46,8 +52,7 @@ def compare(
         ck compare experiment:before experiment:after --minimize=execution_time
         ck compare experiment:flags --old.flags=-O1 --new.flags=-O2
     """
-    goal = Goal.chosen(minimize, maximize)
-    check_min_effect(min_effect, context.reporter)
+    criteria = Criteria.asked(minimize, maximize, min_effect, thresholds, context.reporter)
     if len(other) > 1 or not (other or old or new):
         hint = "name two experiments, or one with --old.NAME=VALUE and --new.NAME=VALUE"
         raise CkError("compare needs two sides", hint=hint)
@@ -61,9 +66,11 @@ def compare(
             before = before if old else _without(before, after)
             after = after if new else _without(after, before)
             _check_disjoint(before, after)
-        goal = goal or after[-1].recording.goal or Goal()
-        comparison = compare_points(before, after, goal, min_effect=min_effect, alpha=alpha)
+        for pattern in criteria.unused_patterns({point.case for point in (*before, *after)}):
+            raise CkError(f"--thresholds.{pattern} matches no case")
+        comparison = compare_points(before, after, criteria, alpha=alpha)
     except CkError as error:
+        files.write_failure(error)
         if not (flaws := flaws_behind(new_entry, (), new_where)):
             raise
         raise CkError("\n".join([*flaws, error.message]), hint=REPAIR, code=error.code) from error
@@ -72,6 +79,7 @@ def compare(
     flaws = flaws_behind(old_entry, [p for p, _ in pairs], old_where, or_later=bool(other or old))
     flaws += flaws_behind(new_entry, [p for _, p in pairs], new_where)
     flaws = list(dict.fromkeys(flaws))
+    files.write(comparison, after, flaws)
     if fail_on_regression:
         comparison.gate(comparison, flaws)
     for flaw in flaws:

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, NotFound, action
+from ck_experiment.analysis.criteria import check_min_effect
 from ck_experiment.analysis.filters import flaws_behind
-from ck_experiment.analysis.verdicts import check_min_effect, compare_samples
-from ck_experiment.measuring.recording import CURRENT, Version, command_line
-from ck_experiment.measuring.rounds import RoundRunner, Settings
+from ck_experiment.analysis.verdicts import compare_samples
+from ck_experiment.measuring.jobs import CURRENT, Settings
+from ck_experiment.measuring.recording import command_line
+from ck_experiment.measuring.rounds import RoundRunner
 from ck_experiment.measuring.sweeps import VERSION, parameter_name
+from ck_experiment.measuring.versions import Version
 from ck_experiment.provenance.describe import changes
 from ck_experiment.records.experiments import open_experiment, read_points
 from ck_experiment.records.points import FILES_CHANGED, Goal, Point, Recording, label
 from ck_experiment.records.recorder import Recorder, save_recording
 from ck_experiment.statistics.pareto import front
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
+from ck_program import command_context
 from ck_repo import Secrets
 
 _LEAST_REPETITIONS = 5
-_STILL_TRUE = ("program_uid", "protocol", "not_secret")
+_STILL_TRUE = ("program_uid", "protocol", "not_secret", "is_command")
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,8 @@ def replay(
             raise CkError(f"cannot judge: {flaw}")
         context.reporter.warn(flaw)
     settings = _settings(old, chosen or old.recording.goal or Goal(), repetitions)
-    version = _version(context, old)
+    scratch = contextlib.ExitStack()
+    version = _version(context, old, scratch)
     destination = open_experiment(context, record_uoa) if record_uoa else None
     command = command_line("replay", str(cid), {"point": old.id, "target": target or None})
     recording = Recording.new(
@@ -94,11 +101,13 @@ def replay(
         details={k: v for k, v in old.recording.details.items() if k in _STILL_TRUE},
     )
     declared = version.program.meta.get("params", {})
-    gone = [key for key in old.params if parameter_name(key) not in ("", *declared)]
+    gone = [
+        key for key in old.params if parameter_name(version.program, key) not in ("", *declared)
+    ]
     choices = {key: value for key, value in old.params.items() if key not in gone}
     choices |= {"target": target} if target else {}
     job = version.job(recording, choices, settings, Secrets(version.program, choices))
-    with RoundRunner(settings, Recorder(), context.reporter) as runner:
+    with scratch, RoundRunner(settings, Recorder(), context.reporter) as runner:
         runner.measure([job])
     if destination:
         save_recording(destination, recording, [job.point])
@@ -135,20 +144,26 @@ def _settings(old: Point, goal: Goal, repetitions: int | None) -> Settings:
     kept = {name: stated[name] for name in ("warmups", "cooldown_s", "timeout_s") if name in stated}
     if repetitions is None:
         repetitions = max(len(old.samples), _LEAST_REPETITIONS)
-    return Settings(goal, repetitions, **kept)
+    return Settings(goal, repetitions, counters=tuple(stated.get("counters", ())), **kept)
 
 
-def _version(context: Context, old: Point) -> Version:
+def _version(context: Context, old: Point, scratch: contextlib.ExitStack) -> Version:
     """The version that a point measured, found by UID in case the program was renamed."""
     subject = Cid.parse(old.recording.subject)
     if subject.module != "program":
         raise CkError(f"only a program's point can be replayed, and this is of {subject}")
     uid = str(old.recording.details.get("program_uid") or subject.entry)
-    by_uid = next(context.store.entries(subject._replace(entry=uid)), None)
-    program, name = by_uid or context.store.entry(subject), str(old.params.get(VERSION, ""))
+    if old.recording.details.get("is_command"):
+        words, prepare = shlex.split(old.params["arguments"]), old.params.get("prepare", "")
+        values = {key.removeprefix("params."): [value] for key, value in old.params.items()}
+        context, program = command_context(context, words, prepare, values)
+    else:
+        by_uid = next(context.store.entries(subject._replace(entry=uid)), None)
+        program = by_uid or context.store.entry(subject)
+    name = str(old.params.get(VERSION, ""))
     if name in ("", CURRENT):
         return Version.current(context, program, name)
-    return Version.named(context, program, name, old.details.get("commit", ""))
+    return Version.named(context, program, name, scratch, old.details.get("commit", ""))
 
 
 def _judge(

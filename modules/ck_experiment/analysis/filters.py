@@ -47,12 +47,19 @@ def matching(points: Iterable[Point], where: Mapping[str, Any] | None) -> Iterat
 
 def characteristic_names(points: Collection[Point], words: Sequence[str]) -> list[str]:
     """The names in an option's list, which was also split at the commas within a name."""
-    known = {tuple(as_list(name)): name for point in points for name in point.characteristics}
+    names = rejoined(words, {name for point in points for name in point.characteristics})
+    for name in names:
+        require_characteristic(points, name)
+    return names
+
+
+def rejoined(words: Sequence[str], known: Iterable[str]) -> list[str]:
+    """The words, with those joined again that make up a known name."""
+    parts = {tuple(as_list(name)): name for name in known if "," in name}
     names, rest = [], tuple(words)
     while rest:
-        count = next((n for n in range(len(rest), 1, -1) if rest[:n] in known), 1)
-        names.append(known[rest[:count]] if count > 1 else rest[0])
-        require_characteristic(points, names[-1])
+        count = next((n for n in range(len(rest), 1, -1) if rest[:n] in parts), 1)
+        names.append(parts[rest[:count]] if count > 1 else rest[0])
         rest = rest[count:]
     return names
 
@@ -97,9 +104,9 @@ def _matching(points: Iterable[Point], texts: Mapping[str, str]) -> Iterator[Poi
 def _of_latest_recording(points: Iterable[Point]) -> list[Point]:
     latest: list[Point] = []
     for point in points:
-        if not latest or point.recording.id > latest[0].recording.id:
+        if not latest or point.recording.batch > latest[0].recording.batch:
             latest = [point]
-        elif point.recording.id == latest[0].recording.id:
+        elif point.recording.batch == latest[0].recording.batch:
             latest.append(point)
     return latest
 

@@ -33,6 +33,8 @@ def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: str | None = Non
             params = {name: point.params[name] for name in choices if name in point.params}
             identity = [_facts(point)[name] for name in facts]
             identity += [point.recording.id] * point.has_hidden_sweep
+            if point.case:  # two cases are never one, even if each is its side's only
+                params = {k: v for k, v in point.params.items() if k in params or v == point.case}
             key = json.dumps([params, identity, point.emulated], sort_keys=True)
             names = {"machine": point.machine, "subject": point.recording.subject}
             distinct[key] = params | {_free(name, choices): names[name] for name in facts}
@@ -43,7 +45,10 @@ def pair_up(old: Sequence[Point], new: Sequence[Point], ignore: str | None = Non
 def differences(pairs: Sequence[tuple[Point, Point]]) -> dict[str, dict[str, list[str]]]:
     """For each thing that differs within some pair, its values on the old side and the new."""
     found: dict[str, dict[str, list[str]]] = {}
-    for old, new in pairs:
+    # The cases of one run share all that.
+    for old, new in {
+        (id(a.provenance), id(b.provenance), a.details.get("of", a.id)): (a, b) for a, b in pairs
+    }.values():
         known = comparable(old.provenance, new.provenance)
         before, after = map(dict, map(_circumstances, (old, new), known))
         for name in before | after:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ck import CkError, Reporter, Table
+from ck import CkError, Table
+from ck_experiment.analysis.criteria import INSTRUCTIONS, Criteria
 from ck_experiment.analysis.filters import require_characteristic, statuses
 from ck_experiment.analysis.pairing import Pair, differences, pair_up
 from ck_experiment.records.points import FILES_CHANGED, Goal, Point, label
@@ -18,6 +19,7 @@ from ck_experiment.statistics.summaries import bounded_exp, interval_text, numbe
 Verdict = Literal["better", "worse", "same"]
 REPAIR = "record it again, finish it with --resume, or remove it"
 _TOO_FEW = "too few repetitions to tell"
+_EXACT = "exact"
 
 
 @dataclass
@@ -38,7 +40,39 @@ class PointComparison:
     test: str = ""
     conclusive: bool = True
     note: str = ""
+    characteristic: str = ""
+    threshold: float = 0
+    subject: str = ""
     _distinct: str = ""
+    _maximize: bool = False
+    _points: tuple[Point, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self._distinct
+
+    @property
+    def outcome(self) -> str:
+        return self.verdict if self.conclusive else "unknown"
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether more repetitions could settle if it is worse by its threshold."""
+        if self.note.startswith(_TOO_FEW):
+            return True
+        if not (self.conclusive and self.interval) or self.test == _EXACT:
+            return False
+        least, most = sorted(map(self._loss, self.interval))
+        return most > self.threshold and not (self.verdict == "worse" and least > self.threshold)
+
+    def rank(self) -> tuple[int, float]:
+        """Sort key that puts the worst first."""
+        order = ("worse", "unknown", "better", "same").index(self.outcome)
+        loss = math.inf if self.ratio is None else self._loss(self.ratio)
+        return min(order, 2), -loss
+
+    def _loss(self, ratio: float) -> float:
+        return 1 - ratio if self._maximize else ratio - 1
 
 
 @dataclass
@@ -46,6 +80,12 @@ class Unpaired:
     params: dict[str, Any]
     reason: str
     newly_failed: bool = False
+    subject: str = ""
+    _name: str = ""
+
+    @property
+    def name(self) -> str:
+        return self._name
 
 
 @dataclass
@@ -55,14 +95,38 @@ class Comparison:
     unpaired: list[Unpaired]
     differences: dict[str, dict[str, list[str]]]
 
+    @classmethod
+    def joined(cls, parts: Sequence[Comparison]) -> Comparison:
+        """The comparisons of several programs as one."""
+        if len(parts) == 1:
+            return parts[0]
+        points = [change for part in parts for change in part.points]
+        unpaired = [point for part in parts for point in part.unpaired]
+        for change in points:
+            change._distinct = f"{change.subject.partition(':')[2]} {change.name}".strip()
+        for point in unpaired:
+            point._name = f"{point.subject.partition(':')[2]} {point.name}".strip()
+        differences = {name: sides for part in parts for name, sides in part.differences.items()}
+        return cls(parts[0].goal, points, unpaired, differences)
+
+    @property
+    def characteristics(self) -> list[str]:
+        return list(dict.fromkeys(change.characteristic for change in self.points))
+
     def gate(self, result: object, flaws: Sequence[str] = ()) -> None:
         """Raise for ``--fail_on_regression`` if there is a regression, or one could be missed.
 
         ``flaws`` are those of the recordings that were compared, or that should have been.
         """
         total, reasons = len(self.points), [f"cannot judge: {flaw}" for flaw in flaws]
-        if worse := sum(change.verdict == "worse" for change in self.points):
-            reasons.append(f"{self.goal.name} is worse at {worse} of {total} points")
+        if not total:
+            reasons.append("no point was measured on both sides")
+        for name in self.characteristics:
+            judged = [change for change in self.points if change.characteristic == name]
+            if worse := [change for change in judged if change.verdict == "worse"]:
+                first = min(worse, key=PointComparison.rank)
+                example = f", most at {first.name}" if first._points[-1].case else ""
+                reasons.append(f"{name} is worse at {len(worse)} of {len(judged)} points{example}")
         if failed := sum(point.newly_failed for point in self.unpaired):
             reasons.append(f"{failed} of the unpaired new points failed")
         if unknown := [change.note for change in self.points if not change.conclusive]:
@@ -76,25 +140,14 @@ class Comparison:
         for name, sides in self.differences.items():
             old, new = (", ".join(v or "(none)" for v in values) for values in sides.values())
             yield f"{name}: {old} -> {new}"
-        headers = ("point", "runs", f"old {with_unit(self.goal.name)}", "new", "ratio")
-        yield Table(
-            (*headers, "95% interval", "p", "verdict"), [_row(change) for change in self.points]
-        )
+        for name in self.characteristics:
+            headers = ("point", "runs", f"old {with_unit(name)}", "new", "ratio")
+            rows = [_row(change) for change in self.points if change.characteristic == name]
+            yield Table((*headers, "95% interval", "p", "verdict"), rows)
         for point in self.unpaired:
-            yield f"not compared: {label(point.params) or 'the point'} ({point.reason})"
+            yield f"not compared: {point.name or 'the point'} ({point.reason})"
         if any(change.test == "welch" for change in self.points):
             yield "With so few repetitions, a t-test stood in for the rank test. More are safer."
-
-
-def check_min_effect(min_effect: float, reporter: Reporter) -> None:
-    """Refuse a negative ``--min_effect``, and warn of one that looks like a percentage."""
-    if min_effect < 0:
-        raise CkError("--min_effect must not be negative")
-    if min_effect >= 1:
-        meant = f"for {min_effect:g}%, write {min_effect / 100:g}"
-        reporter.warn(
-            f"--min_effect={min_effect:g} ignores changes under {min_effect:.0%}; {meant}"
-        )
 
 
 def compare_samples(
@@ -107,36 +160,81 @@ def compare_samples(
 ) -> PointComparison:
     """The verdict on one pair of series, neither of them empty."""
     change = _measure(old, new, goal, min_effect, alpha)
-    _discount_chance([change], alpha)
+    _discount_chance([change], alpha, 1)
     return change
 
 
 def compare_points(
     old: Sequence[Point],
     new: Sequence[Point],
-    goal: Goal,
+    asked: Criteria,
     *,
-    min_effect: float = 0.02,
     alpha: float = 0.05,
     ignore: str | None = None,
 ) -> Comparison:
-    """Compare each pair, ignoring a choice. ``alpha`` bounds the risk of any false verdict."""
+    """Compare each pair on each goal, ignoring a choice.
+
+    ``alpha`` bounds the risk of any false verdict. What is not ``asked`` is as the new point's
+    recording says.
+    """
     if not 0 < alpha < 1:
         raise CkError("--alpha must lie between 0 and 1")
-    require_characteristic([*old, *new], goal.name)
-    pairs = pair_up(old, new, ignore)
-    unpaired = [_unpaired(pair, why) for pair in pairs if (why := _obstacle(pair, goal))]
-    usable = [(p.old, p.new, p.params) for p in pairs if p.old and p.new and not _obstacle(p, goal)]
-    if not usable:
-        raise _nothing_to_pair(old, new, unpaired)
-    changes = []
-    for before, after, distinct in usable:
-        change = _change(before, after, goal, min_effect, alpha / len(usable))
+    criteria = _by_recording([*old, *new], asked)
+    for goal in dict.fromkeys(goal for p in new for goal in criteria[p.recording.id].goals):
+        require_characteristic([*old, *new], goal.name)
+    unpaired, tests = [], []
+    for pair in pair_up(old, new, ignore):
+        last = pair.new or pair.old
+        assert last
+        rules = criteria[last.recording.id]
+        obstacles = [_obstacle(pair, goal) for goal in rules.goals]
+        if all(obstacles):
+            unpaired.append(_unpaired(pair, obstacles[0], last))
+        elif pair.old and pair.new:
+            goals = (goal for goal, why in zip(rules.goals, obstacles, strict=True) if not why)
+            tests += [(pair.old, pair.new, pair.params, goal, rules) for goal in goals]
+    if not tests:
+        raise NothingToPair(old, new, unpaired)
+    changes, looks = [], max(rules.looks for *_, rules in tests)
+    for before, after, distinct, goal, rules in tests:
+        after.check_direction(goal)
+        threshold = rules.threshold(after.case, goal)
+        change = _change(before, after, goal, threshold, alpha / len(tests) / looks)
         shared = {k: v for k, v in after.params.items() if before.params.get(k) == v}
-        change.params, change._distinct = shared | distinct, label(distinct)
+        change.params, change._distinct = shared | distinct, _name(after, distinct)
+        change.characteristic, change._maximize, change.threshold = (
+            goal.name,
+            goal.maximize,
+            threshold,
+        )
+        change.subject, change._points = after.recording.subject, (before, after)
         changes.append(change)
-    _discount_chance(changes, alpha)
-    return Comparison(goal, changes, unpaired, differences([(a, b) for a, b, _ in usable]))
+    _discount_chance(changes, alpha, looks)
+    return Comparison(tests[0][3], changes, unpaired, differences([test[:2] for test in tests]))
+
+
+def _by_recording(points: Sequence[Point], asked: Criteria) -> dict[str, Criteria]:
+    """The criteria of each recording. Without any, the goal is that of its program's latest."""
+    recordings = {point.recording.id: point.recording for point in points}
+    latest = {point.recording.subject: point.recording.goal or Goal() for point in points}
+    known = {name for point in points for sample in point.samples[:1] for name in sample}
+    return {
+        name: asked.over(Criteria.recorded(each))
+        .over(Criteria([latest[each.subject]]))
+        .among(known)
+        for name, each in recordings.items()
+    }
+
+
+def in_doubt(comparison: Comparison) -> Iterable[Point]:
+    """The points of the pairs that more repetitions could settle."""
+    return (point for change in comparison.points if change.is_in_doubt for point in change._points)
+
+
+def _name(point: Point, distinct: dict[str, Any]) -> str:
+    """A case by its name, and any other choice with its key."""
+    others = {key: value for key, value in distinct.items() if value != point.case or not value}
+    return f"{point.case} {label(others)}".strip()
 
 
 def _obstacle(pair: Pair, goal: Goal) -> str:
@@ -150,22 +248,33 @@ def _obstacle(pair: Pair, goal: Goal) -> str:
     return "" if pair.old.values(goal.name) else f"no {goal.name} in the old"
 
 
-def _unpaired(pair: Pair, reason: str) -> Unpaired:
+def _unpaired(pair: Pair, reason: str, last: Point) -> Unpaired:
     failed = bool(pair.new and pair.new.error and not (pair.old and pair.old.error))
-    return Unpaired(pair.params, f"{reason}, and failed in the new" if failed else reason, failed)
+    reason = f"{reason}, and failed in the new" if failed else reason
+    return Unpaired(pair.params, reason, failed, last.recording.subject, _name(last, pair.params))
 
 
-def _nothing_to_pair(old: Sequence[Point], new: Sequence[Point], left: list[Unpaired]) -> CkError:
-    if old and new and not {p.emulated for p in old} & {p.emulated for p in new}:
-        return CkError("one side is emulated and the other is not, so they cannot be compared")
-    examples = "; ".join(f"{label(point.params)} ({point.reason})".strip() for point in left[:4])
-    return CkError("no point was measured on both sides", hint=examples)
+class NothingToPair(CkError):
+    def __init__(self, old: Sequence[Point], new: Sequence[Point], left: list[Unpaired]) -> None:
+        self.unpaired = left
+        if old and new and not {p.emulated for p in old} & {p.emulated for p in new}:
+            super().__init__(
+                "one side is emulated and the other is not, so they cannot be compared"
+            )
+        else:
+            examples = "; ".join(f"{point.name} ({point.reason})".strip() for point in left[:4])
+            super().__init__("no point was measured on both sides", hint=examples)
 
 
 def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float) -> PointComparison:
     before, after = old.values(goal.name), new.values(goal.name)
     if after:
-        change = _measure(before, after, goal, min_effect, level)
+        methods = {point.details.get("counted") for point in (old, new)}
+        is_count = goal.name == INSTRUCTIONS and methods != {None}
+        exact = _exactly(before, after, goal, min_effect) if is_count else None
+        change = exact or _measure(before, after, goal, min_effect, level)
+        if is_count and len(methods) > 1:
+            change.conclusive, change.note = False, "the two were counted in different ways"
         if goal.is_time and min(*before, *after) <= 0:
             change.conclusive, change.note = False, "a time of zero or less"
         if FILES_CHANGED in (*old.warnings, *new.warnings):
@@ -178,6 +287,23 @@ def _change(old: Point, new: Point, goal: Goal, min_effect: float, level: float)
         change.verdict, change.note = "worse", "failed: " + new.error.partition("\n")[0]
     else:
         change.conclusive, change.note = False, f"no {goal.name} in the new"
+    return change
+
+
+def _exactly(
+    old: Sequence[float], new: Sequence[float], goal: Goal, min_effect: float
+) -> PointComparison | None:
+    """The verdict on counts, if they vary too little for that to matter."""
+    if min(*old, *new) <= 0:
+        return None
+    low, high = min(new) / max(old), max(new) / min(old)
+    if high / low - 1 > min_effect / 2:
+        return None
+    before, after = statistics.median(old), statistics.median(new)
+    change = PointComparison({}, after / before, "same", (low, high), None, before, after)
+    change.n, change.test = (len(old), len(new)), _EXACT
+    if after != before and abs(after / before - 1) >= min_effect:
+        change.verdict = "worse" if goal.cost(after - before) > 0 else "better"
     return change
 
 
@@ -205,8 +331,9 @@ def _measure(
     return change
 
 
-def _discount_chance(changes: Sequence[PointComparison], alpha: float) -> None:
-    tested = [(change, change.p) for change in changes if change.p is not None]
+def _discount_chance(changes: Sequence[PointComparison], alpha: float, looks: int) -> None:
+    """Each look at growing results is one more chance of a false verdict, as each pair is."""
+    tested = [(change, change.p * looks) for change in changes if change.p is not None]
     for (change, _), p in zip(tested, holm([p for _, p in tested]), strict=True):
         change.p = p
         if p > alpha:
@@ -214,9 +341,9 @@ def _discount_chance(changes: Sequence[PointComparison], alpha: float) -> None:
 
 
 def _row(change: PointComparison) -> list[str]:
-    verdict = change.verdict if change.conclusive else "unknown"
+    verdict = change.outcome
     return [
-        change._distinct or "-",
+        change.name or "-",
         "{}+{}".format(*change.n),
         *map(number_text, (change.old, change.new, change.ratio)),
         interval_text(change.interval),

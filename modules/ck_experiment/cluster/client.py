@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ import ck
 from ck import CkError, Context, Reporter, read_document
 from ck_experiment.cluster import worker
 from ck_experiment.cluster.payload import JobPacker, PackedJob
-from ck_experiment.measuring.rounds import PointJob, QuietReporter, Settings
+from ck_experiment.measuring.jobs import PointJob, Settings
+from ck_experiment.measuring.rounds import QuietReporter
 from ck_experiment.records.points import Point
 from ck_experiment.records.recorder import Recorder
 from ck_platform import BUILT_IN
@@ -55,6 +57,8 @@ class Cluster:
     ) -> None:
         """Measure each group of jobs in turns on one worker, and record each point once."""
         packer, tasks = JobPacker(), []
+        jobs = {job.point.id: job for group in groups for job in group}
+        settings = replace(settings, alpha=settings.alpha / max(len(groups), 1))
         for group in groups:
             try:
                 tasks.append([packer.pack(job) for job in group])
@@ -79,7 +83,7 @@ class Cluster:
                 with contextlib.suppress(distributed.TimeoutError, CancelledError):
                     distributed.wait(list(pending), _POLL_S, "FIRST_COMPLETED")
                 for future in [future for future in pending if future.done()]:
-                    _collect(future, pending.pop(future), recorder)
+                    _collect(future, [jobs[p.point.id] for p in pending.pop(future)], recorder)
                     bar.update(len(tasks) - len(pending), len(tasks))
                 # Dask looks at a task that no worker could take only when a worker joins.
                 for future in self._unassigned(pending) if self._offer_devices(devices) else ():
@@ -177,18 +181,20 @@ def _device(packed: PackedJob) -> str:
     return _HOST if target in ("", *BUILT_IN) else f"device:{target}"
 
 
-def _collect(future: Any, packed_jobs: list[PackedJob], recorder: Recorder) -> None:
+def _collect(future: Any, jobs: list[PointJob], recorder: Recorder) -> None:
     try:
         measured = future.result()
     except CancelledError as error:
         raise _lost(error) from error
     except Exception as error:  # whatever went wrong on the worker fails only these points
         cause = str(error) if isinstance(error, CkError) else f"{type(error).__name__}: {error}"
-        _fail([packed.point for packed in packed_jobs], f"on the cluster: {cause}", recorder)
+        _fail([job.point for job in jobs], f"on the cluster: {cause}", recorder)
         return
-    for packed, point in zip(packed_jobs, measured, strict=True):
-        vars(packed.point).update(vars(point))
-        recorder.start(packed.point)
+    for job, (point, cases) in zip(jobs, measured, strict=True):
+        vars(job.point).update(vars(point))
+        job.cases = cases
+        for each in job.points:
+            recorder.start(each)
 
 
 def _fail(points: list[Point], error: str, recorder: Recorder) -> None:

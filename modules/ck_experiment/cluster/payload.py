@@ -9,8 +9,8 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ck import Cid, Context, Repo, pack, unpack
-from ck_experiment.measuring.rounds import PointJob
+from ck import Cid, CkError, Context, Repo, pack, unpack
+from ck_experiment.measuring.jobs import PointJob
 from ck_experiment.provenance.describe import ProvenanceCollector
 from ck_experiment.provenance.revisions import Checkout
 from ck_experiment.records.points import Point
@@ -33,6 +33,7 @@ class PackedJob:
     archive: str
     files: dict[str, str]
     checkout: Checkout | None
+    case_key: str
 
 
 class JobPacker:
@@ -46,6 +47,10 @@ class JobPacker:
     def pack(self, job: PointJob) -> PackedJob:
         context, options, place = job.context, job.options, Place.of(job.point.params)
         program = Program.choose(context, job.program, options.params)
+        if program.is_bare_command:
+            raise CkError(
+                "a cluster cannot be sent the current folder", hint="ck init writes a ck.yaml"
+            )
         entries, _ = needs(
             Resolver(context, options.deps),
             program,
@@ -73,7 +78,9 @@ class JobPacker:
             with tempfile.TemporaryDirectory() as scratch:
                 pack(file := Path(scratch, "repo.zip"), members)
                 self.archives[archive] = file.read_bytes()
-        return PackedJob(job.point, program.entry.uid, options, archive, files, job.checkout)
+        return PackedJob(
+            job.point, program.entry.uid, options, archive, files, job.checkout, job.case_key
+        )
 
 
 def _member_digest(content: Path | bytes) -> str:
@@ -99,4 +106,6 @@ def unpacked_job(packed: PackedJob, content: bytes) -> PointJob:
     secrets = Secrets(
         context.store.entry(program), {**options.env, **options.deps, **options.params}
     )
-    return PointJob(packed.point, context, program, options, secrets, packed.checkout)
+    return PointJob(
+        packed.point, context, program, options, secrets, packed.checkout, packed.case_key
+    )

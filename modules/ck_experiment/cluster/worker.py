@@ -16,7 +16,8 @@ import psutil
 import ck
 from ck import CkError, Reporter, locked
 from ck_experiment.cluster.payload import PackedJob, unpacked_job
-from ck_experiment.measuring.rounds import RoundRunner, Settings
+from ck_experiment.measuring.jobs import Settings
+from ck_experiment.measuring.rounds import RoundRunner
 from ck_experiment.records.points import Point
 from ck_experiment.records.recorder import Recorder
 
@@ -27,7 +28,7 @@ _DASK_VARIABLES = "distributed.nanny.pre-spawn-environ"
 
 def measure(
     packed_jobs: list[PackedJob], archives: dict[str, bytes], settings: Settings, version: str
-) -> list[Point]:
+) -> list[tuple[Point, dict[str, Point] | None]]:
     """Build and time jobs, under a lock that keeps other workers here from disturbing a timing."""
     if version != ck.__version__:
         raise CkError(f"the client has ck {version}, and this worker has {ck.__version__}")
@@ -40,7 +41,7 @@ def measure(
         is_here = any(not built.launch.run.invocation.machine.is_remote for built in built_jobs)
         with locked(lock) if is_here else contextlib.nullcontext():
             runner.time(built_jobs)
-    return [job.point for job in jobs]
+    return [(job.point, job.cases) for job in jobs]
 
 
 def set_variable(name: str, value: str | None) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import shlex
 import socket
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,62 +11,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ck import Cid, CkError, Context, Entry, as_text
-from ck_experiment.measuring.rounds import PointJob, QuietReporter, Settings
-from ck_experiment.measuring.sweeps import VERSION, Choices, to_options, with_defaults
+from ck import CkError, Context, Entry, as_text
+from ck_experiment.measuring.jobs import PointJob, Settings
+from ck_experiment.measuring.sweeps import Choices, option_key
+from ck_experiment.measuring.versions import Version, from_environment
 from ck_experiment.provenance.describe import changes, inherited, source_digest
-from ck_experiment.provenance.revisions import Checkout, checked_out, repo_states
+from ck_experiment.provenance.revisions import repo_states
 from ck_experiment.records.experiments import open_experiment, recording_files
 from ck_experiment.records.file_format import MARKS_END, RecordingFile, load_file
-from ck_experiment.records.points import INHERITED, Point, Recording, point_id
+from ck_experiment.records.points import INHERITED, Point, Recording
 from ck_experiment.records.recorder import FileRecorder, Recorder, save_recording
 from ck_package import digest
 from ck_repo import HIDDEN, Secrets
-
-CURRENT = "current"
-
-
-@dataclass(frozen=True)
-class Version:
-    """A program as it is now, or as it was at a git revision. ``name`` is what the user wrote."""
-
-    name: str
-    context: Context
-    program: Entry
-    checkout: Checkout | None = None
-    repo: str = ""
-
-    @classmethod
-    def current(cls, context: Context, program: Entry, name: str = "") -> Version:
-        return cls(name, Context(QuietReporter(context.reporter)), program)
-
-    @classmethod
-    def named(cls, context: Context, program: Entry, name: str, commit: str = "") -> Version:
-        """``name`` is another program's address, or a revision of this one's repo."""
-        if ":" in name and not commit:
-            return cls.current(context, context.store.entry(Cid.parse(name)), name)
-        checkout = checked_out(context, program.repo, commit or name)
-        overlay = checkout.repo
-        earlier = Context(QuietReporter(context.reporter), overlay=overlay)
-        for entry in earlier.store.entries(Cid(overlay.name, "program", program.uid)):
-            return cls(name, earlier, entry, checkout, program.repo.name)
-        raise CkError(f"{program} does not exist at revision {name}")
-
-    @property
-    def identity(self) -> str:
-        return self.checkout.commit if self.checkout else source_digest(self.program)
-
-    def job(
-        self, recording: Recording, choices: Choices, settings: Settings, secrets: Secrets
-    ) -> PointJob:
-        params = with_defaults(self.program, choices | ({VERSION: self.name} if self.name else {}))
-        recorded = secrets.hide_choices(params)
-        point = Point(recording, point_id(recorded), recorded)
-        if self.checkout:
-            point.provenance = {"repos": {self.repo: {"commit": self.identity, "diff": ""}}}
-            point.details = {"commit": self.identity}
-        options = to_options(_from_environment(params), settings.timeout_s)
-        return PointJob(point, self.context, self.program.cid, options, secrets, self.checkout)
 
 
 @dataclass(frozen=True)
@@ -80,13 +35,16 @@ class ActiveRecording:
     settings: Settings
     secrets: Secrets
     earlier: dict[str, Point] = field(default_factory=dict)
-    point_ids: list[str] = field(default_factory=list)
+    started: list[PointJob] = field(default_factory=list)
 
     def job(self, version: Version, choices: Choices) -> PointJob:
         """A job that goes on from its point's earlier samples, unless that point failed."""
         unstated = dict.fromkeys(self.recording.details.get("secrets", ()), HIDDEN)
         job = version.job(self.recording, unstated | choices, self.settings, self.secrets)
-        self.point_ids.append(job.point.id)
+        self.started.append(job)
+        cases = {p.case: p for p in self.earlier.values() if p.details.get("of") == job.point.id}
+        if cases and all(map(self.settings.is_met, cases.values())):  # else they start over
+            job.cases, job.point.complete = cases, True
         earlier = self.earlier.get(job.point.id)
         if earlier and not earlier.error:
             vars(job.point).update(vars(earlier), complete=self.settings.is_met(earlier))
@@ -99,6 +57,7 @@ class ActiveRecording:
             rounds = min(len(job.point.samples) for job in jobs)
             for job in jobs:
                 job.point.samples, job.point.complete = job.point.samples[:rounds], False
+                job.cases = None
         return jobs
 
 
@@ -115,6 +74,7 @@ def recording_into(
     effort: Mapping[str, Any] | None = None,
     compared: Sequence[Version] = (),
     inherits: bool = True,
+    details: Mapping[str, Any] | None = None,
 ) -> Iterator[ActiveRecording]:
     """Start or resume a recording.
 
@@ -123,10 +83,13 @@ def recording_into(
     Only a recording of the same plan, goal and ``compared`` versions is resumed. ``inherits`` says
     that the program gets this process's variables and affinity, which must then be the same too.
     """
-    _from_environment(plan)  # to fail before a recording is begun
-    experiment = open_experiment(context, record_uoa or program.name)
+    from_environment(plan)  # to fail before a recording is begun
+    name = record_uoa or program.checked_meta().get("record_uoa") or program.name
+    experiment = open_experiment(context, name + program.name if name.endswith("::") else name)
+    plan = {**plan, **{option_key(program, k): v for k, v in settings.measuring_flags().items()}}
     secrets, source = Secrets(program, plan), source_digest(program)
-    plan = {**secrets.hide_choices(plan), **settings.goal.flag()}
+    plan = {**secrets.hide_choices(plan), **settings.goal_flags()}
+    is_bare = program.project and not program.project.file
     # A resumed command may leave these out, and they then come from the environment.
     hidden = [key for key, value in plan.items() if value == HIDDEN and "env." in key]
     stated = {key: value for key, value in plan.items() if key not in hidden}
@@ -148,19 +111,24 @@ def recording_into(
             what = "this command and these versions" if compared else "this command"
             context.reporter.note(f"{experiment} has no recording of {what}, so it starts anew")
         subject, points = f"program:{program.name}", []
-        details: dict[str, Any] = {
+        details = {
+            **(details or {}),
+            **settings.criteria.details(),
+            **({"is_command": True} if is_bare else {}),
             "plan": stamp,
             "program_uid": program.uid,
             "source": source,
-            "protocol": {name: value for name, value in vars(settings).items() if name != "goal"},
+            "protocol": settings.protocol(),
             MARKS_END: True,
             **secrets.details,
+            **({"secrets": hidden} if hidden else {}),
         }
-        details |= {"secrets": hidden} if hidden else {}
+        flags = {**plan, **(effort or {}), **settings.flags()}
+        flags[option_key(program, "max_repetitions")] = settings.max_repetitions
         recording = Recording.new(
             kind,
             subject,
-            command=command_line(kind, subject, {**plan, **(effort or {}), **settings.flags()}),
+            command=command_line(kind, "" if is_bare else subject, flags),
             goal=settings.goal,
             provenance={"repos": secrets.hide(repo_states([program]))},
             details=details,
@@ -174,8 +142,14 @@ def recording_into(
         except KeyboardInterrupt:
             context.reporter.warn(f"{experiment} keeps what was measured; --resume does the rest")
             raise
-        for name in [*earlier, *active.point_ids][:1]:
-            recorder.finish(name)
+        for job in active.started:
+            if job.cases is not None and job.point.id in earlier:
+                del earlier[job.point.id]
+                recorder.withdraw(job.point.id)
+        if last := recorder.last or next(iter(earlier.values()), None):
+            recorder.finish(last.id)
+    if not last:  # no case was selected, and a gate would take an empty recording for a killed one
+        path.unlink(missing_ok=True)
 
 
 def command_line(action: str, cid: str, flags: Mapping[str, Any]) -> str:
@@ -186,23 +160,7 @@ def command_line(action: str, cid: str, flags: Mapping[str, Any]) -> str:
         if name != "arguments" and value is not None
     ]
     rest = f" -- {flags['arguments']}" if flags.get("arguments") else ""
-    return shlex.join(["ck", action, cid, *words]) + rest
-
-
-def _from_environment(choices: Mapping[str, Any]) -> dict[str, Any]:
-    """The choices, with each hidden one taken whole from the variable of its name."""
-    restored = dict(choices)
-    for key, value in choices.items():
-        if HIDDEN in as_text(value):
-            if isinstance(value, list):
-                raise CkError(f"the values of --{key} were not recorded", hint="give them again")
-            last = key.rpartition(".")[2]
-            name = last if "env." in key or last in os.environ else last.upper()
-            if name not in os.environ:
-                message = f"{key} holds a secret, which is not recorded, and {name} is not set"
-                raise CkError(message, hint=f"export {name} with the whole value of {key}")
-            restored[key] = os.environ[name]
-    return restored
+    return shlex.join(["ck", action, *filter(None, [cid]), *words]) + rest
 
 
 def _latest(experiment: Entry, stamp: str) -> tuple[Path, RecordingFile] | None:

@@ -5,94 +5,43 @@ from __future__ import annotations
 import contextlib
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ck import Cid, CkError, Context, Reporter, did_you_mean
+from ck import CkError, Reporter, did_you_mean
+from ck_experiment.analysis.verdicts import compare_points, in_doubt
 from ck_experiment.measuring.conditions import Monitor
+from ck_experiment.measuring.jobs import PointJob, Settings, is_baseline
+from ck_experiment.measuring.sweeps import VERSION
 from ck_experiment.provenance.describe import ProvenanceCollector, secrets_of
 from ck_experiment.provenance.isolation import check_isolated
-from ck_experiment.provenance.revisions import Checkout
-from ck_experiment.records.points import FILES_CHANGED, INHERITED, Goal, Point, comparable
+from ck_experiment.records.points import FILES_CHANGED, INHERITED, Point, comparable, label
 from ck_experiment.records.recorder import Recorder
-from ck_experiment.statistics.summaries import Summary
 from ck_platform import Machine, Target, machine_for
-from ck_program import Launch, Place, Program, RunOptions
-from ck_repo import Secrets
+from ck_program import Case, Launch, NoCaseMatches, Place, Program, Sampler
 
-MAX_REPETITIONS = 1_000_000
-_LEAST_FOR_PRECISION = 6
 _CURVE_POINTS = 400
 _SAME_IN_A_POINT = ("source", "build", "deps", "machine", INHERITED)
+_MOST_HELD = 32  # each holds a few open locks, and a process may have only so many files
 
 
 class GoalNotReported(CkError):
     """A run succeeded, but gave no number by the goal's name."""
 
 
-@dataclass(frozen=True)
-class Settings:
-    """How points are measured. With a ``precision``, ``repetitions`` is only an upper limit."""
-
-    goal: Goal = field(default_factory=Goal)
-    repetitions: int = 10
-    warmups: int = 1
-    precision: float | None = None
-    cooldown_s: float = 0
-    timeout_s: float | None = None
-
-    def __post_init__(self) -> None:
-        if not 1 <= self.repetitions <= MAX_REPETITIONS:
-            raise CkError(f"--repetitions must be from 1 to {MAX_REPETITIONS:,}")
-        if self.warmups < 0 or self.cooldown_s < 0:
-            raise CkError("--warmups and --cooldown cannot be negative")
-        if self.precision is not None and not 0 < self.precision < 1:
-            raise CkError("--precision is a fraction of the median", hint="for 2%, write 0.02")
-
-    def flags(self) -> dict[str, Any]:
-        """The settings as command-line flags, without the goal."""
-        return {
-            "repetitions": self.repetitions,
-            "warmups": self.warmups,
-            "precision": self.precision,
-            "cooldown": self.cooldown_s or None,
-            "timeout": self.timeout_s,
-        }
-
-    def is_tight(self, point: Point) -> bool:
-        if self.precision is None or len(point.samples) < _LEAST_FOR_PRECISION:
-            return False
-        return Summary.of(point.values(self.goal.name)).uncertainty <= self.precision
-
-    def is_met(self, point: Point) -> bool:
-        enough = len(point.samples) >= self.repetitions
-        return point.complete and not point.error and (enough or self.is_tight(point))
-
-
-@dataclass(frozen=True)
-class PointJob:
-    """A point, with how to run it. The ``context`` decides which version of a repo is seen.
-
-    ``options`` hold the secrets that the point hides. An earlier revision has a ``checkout``.
-    """
-
-    point: Point
-    context: Context
-    program: Cid
-    options: RunOptions
-    secrets: Secrets
-    checkout: Checkout | None = None
-
-
-@dataclass
+@dataclass(eq=False)
 class _BuiltJob:
-    point: Point
+    """``held`` keeps it ready between runs. Without that, each run makes it ready again."""
+
+    job: PointJob
     launch: Launch
+    sampler: Sampler
     monitor: Monitor
-    secrets: Secrets
+    held: contextlib.ExitStack | None
     readings: list[dict[str, Any]] = field(default_factory=list)
     curves: dict[str, Any] = field(default_factory=dict)
+    has_run: bool = False
 
 
 class QuietReporter(Reporter):
@@ -126,6 +75,8 @@ class RoundRunner(contextlib.ExitStack):
         self._reporter = reporter
         self._provenance = ProvenanceCollector()
         self._places: dict[Place, tuple[Machine, Target, Monitor]] = {}
+        self._iterations: dict[str, dict[str, int]] = {}
+        self._held_count = 0
         self.failures: dict[str, CkError] = {}
 
     def measure(self, jobs: Sequence[PointJob]) -> None:
@@ -142,26 +93,28 @@ class RoundRunner(contextlib.ExitStack):
                 self.failures[job.point.id] = error
                 cause = job.secrets.hide(str(error))
                 vars(job.point).update(samples=[], error=cause, complete=True)
-            self._recorder.start(job.point)
+            if job.point.error or not _has_cases(built_jobs[-1]):
+                self._recorder.start(job.point)
         return built_jobs
 
     def time(self, built_jobs: list[_BuiltJob]) -> None:
         """Run every point once a round, in a new order each time, so that drift favours none."""
-        settings = self._settings
         for built in built_jobs:
             built.readings.append(built.monitor.reading())
-        total = sum(
-            settings.warmups + settings.repetitions - len(r.point.samples) for r in built_jobs
-        )
-        with self._reporter.progress("Measuring") as bar:
-            for done, (built, counts) in enumerate(self._turns(built_jobs), 1):
-                self._run(built, counts)
-                bar.update(done, total)
+        first, *further = self._settings.stages
+        self._rounds(built_jobs, first, None)
+        doubtful: set[str] | None = None
+        for count in further:
+            if not (doubtful := self._in_doubt(built_jobs, doubtful)):
+                break
+            self._reporter.note(
+                f"{len(doubtful) // 2} in doubt, which go on to {count} repetitions"
+            )
+            self._rounds(built_jobs, count, doubtful)
         for monitor in {built.monitor for built in built_jobs}:
             monitor.reading(max_age_s=1)
         for built in built_jobs:
-            if not built.point.error:
-                self._finish(built)
+            self._finish(built)
 
     def _built(self, job: PointJob, broken: dict[tuple[str, ...], CkError]) -> _BuiltJob:
         context, options, point = job.context, job.options, job.point
@@ -171,9 +124,14 @@ class RoundRunner(contextlib.ExitStack):
             self._places[place] = machine, target, Monitor(machine)
         machine, target, monitor = self._places[place]
         launch = Launch.planned(context, program, options, machine, target)
+        if point.case and not launch.run.invocation.reader:
+            raise CkError(f"{program} has no cases")
         point.emulated, earlier = machine.emulated, point.provenance
         point.provenance = {**earlier, "machine": monitor.facts}
-        _build(launch, broken)
+        held = self.enter_context(_ready(launch, broken))
+        if not (is_held := self._held_count < _MOST_HELD):
+            held.close()
+        self._held_count += is_held
         if job.checkout:
             check_isolated(launch, job.checkout)
         point.provenance = {**self._provenance.describe(launch), "machine": monitor.facts}
@@ -182,52 +140,167 @@ class RoundRunner(contextlib.ExitStack):
         before, now = comparable(earlier, point.provenance)
         if any(before.get(key) != now.get(key) for key in _SAME_IN_A_POINT):
             point.samples = []
-        return _BuiltJob(point, launch, monitor, secrets_of(launch))
+        job.secrets = secrets_of(launch)
+        choices = label({key: value for key, value in point.params.items() if key != VERSION})
+        needed = [goal.name for goal in self._settings.criteria.goals]
+        sampler = Sampler(launch, needed, self._iterations.setdefault(choices, {}))
+        return _BuiltJob(job, launch, sampler, monitor, held if is_held else None)
 
-    def _turns(self, built_jobs: list[_BuiltJob]) -> Iterator[tuple[_BuiltJob, bool]]:
-        """Each run to make, and whether it counts.
+    def _rounds(
+        self, built_jobs: list[_BuiltJob], count: int, only: Collection[str] | None
+    ) -> None:
+        """Bring every point, or ``only`` those of these ids, to ``count`` samples.
 
         Points that are already tight go on with the rest, lest they sample a calmer time.
         """
         settings = self._settings
-        for round_number in range(settings.warmups + settings.repetitions):
-            alive = [built for built in built_jobs if not built.point.error]
-            due = [built for built in alive if len(built.point.samples) < settings.repetitions]
-            if all(settings.is_tight(built.point) for built in due):
-                return
-            yield from ((r, round_number >= settings.warmups) for r in random.sample(due, len(due)))
+        warmups = settings.warmups if only is None else 0
 
-    def _run(self, built: _BuiltJob, counts: bool) -> None:
+        def due_now() -> list[tuple[_BuiltJob, list[Point]]]:
+            wanted = (
+                (
+                    built,
+                    [
+                        p
+                        for p in built.job.points
+                        if len(p.samples) < count and not p.error and (only is None or p.id in only)
+                    ],
+                )
+                for built in built_jobs
+            )
+            return [(built, points) for built, points in wanted if points]
+
+        done, total = 0, sum(warmups + count - len(points[0].samples) for _, points in due_now())
+        with self._reporter.progress("Measuring") as bar:
+            for number in range(warmups + count):
+                due = due_now()
+                if only is None and all(settings.is_tight(p) for _, points in due for p in points):
+                    return
+                random.shuffle(due)
+                for built, points in due:
+                    self._run(built, points, number >= warmups)
+                    bar.update(done := done + 1, total)
+
+    def _in_doubt(self, built_jobs: list[_BuiltJob], among: set[str] | None) -> set[str]:
+        points = [point for built in built_jobs for point in built.job.points]
+        old, new = ([p for p in points if is_baseline(p) == side] for side in (True, False))
+        try:
+            criteria, alpha = self._settings.criteria, self._settings.alpha
+            comparison = compare_points(old, new, criteria, alpha=alpha, ignore=VERSION)
+        except CkError:  # which the verdict will give again
+            return set()
+        return {p.id for p in in_doubt(comparison) if among is None or p.id in among}
+
+    def _run(self, built: _BuiltJob, due: list[Point], counts: bool) -> None:
         if self._settings.cooldown_s:
             time.sleep(self._settings.cooldown_s)
+        job = built.job
+        if job.cases is None:
+            names = [job.point.case] if job.point.case else []
+        else:
+            ids = {point.id for point in due}
+            names = [name for name, point in job.cases.items() if point.id in ids]
         try:
-            with built.launch.ready():
-                characteristics, built.curves = built.launch.run.execute()
-            _check_goal(self._settings.goal, characteristics)
-        except CkError as error:
-            self.failures[built.point.id] = error
-            cause = built.secrets.hide(str(error))
-            self._recorder.update(built.point, error=cause, complete=True)
+            with contextlib.nullcontext() if built.held else built.launch.ready():
+                is_all = job.cases is not None and len(names) == len(job.cases)
+                characteristics, built.curves, cases = built.sampler.sample([] if is_all else names)
+            if not built.has_run:
+                self._check_goals(
+                    [case.values for case in cases if not case.error]
+                    if cases or names
+                    else [characteristics]
+                )
+            if not (cases or names):
+                self._take(built, job.point, characteristics, counts)
+        except NoCaseMatches as error:
+            self.failures[job.point.id], job.cases = error, {}
             return
-        if counts:
-            self._recorder.sample(built.point, built.secrets.hide(characteristics))
+        except CkError as error:
+            if job.cases is None and _has_cases(built):
+                self._recorder.start(job.point)
+            for point in due:
+                self._fail(built, point, error)
+            return
+        built.has_run = True
+        if cases or names:
+            self._take_cases(built, cases, names, counts)
         if (reading := built.monitor.reading()) is not built.readings[-1]:
             built.readings.append(reading)
 
-    def _finish(self, built: _BuiltJob) -> None:
-        point, readings = built.point, [*built.readings, built.monitor.reading()]
-        self._recorder.update(
-            point,
-            curves={name: _thinned(curve) for name, curve in built.curves.items()},
-            details={**point.details, "before": readings[0], "after": readings[-1]},
-            warnings=list(self._warnings(built, readings)),
-            complete=True,
-        )
+    def _take_cases(
+        self, built: _BuiltJob, cases: list[Case], names: list[str], counts: bool
+    ) -> None:
+        job, found = built.job, {case.name: case for case in cases}
+        if not names:
+            job.cases, names = {case.name: job.point_of(case) for case in cases}, list(found)
+            for point in job.points:
+                self._recorder.start(point)
+        for name in names:
+            point = job.cases[name] if job.cases else job.point
+            try:
+                if name not in found:
+                    raise CkError(f"a run did not report the case {name}")
+                if found[name].error:
+                    raise CkError(found[name].error)
+                self._take(built, point, dict(found[name].values), counts, name)
+            except CkError as error:
+                self._fail(built, point, error)
 
-    def _warnings(self, built: _BuiltJob, readings: list[dict[str, Any]]) -> Iterator[str]:
-        point, settings = built.point, self._settings
-        if self._provenance.has_changed(built.launch.run.invocation.program.entry):
-            yield FILES_CHANGED
+    def _take(
+        self, built: _BuiltJob, point: Point, values: dict[str, Any], counts: bool, case: str = ""
+    ) -> None:
+        for goal in self._settings.criteria.goals:
+            point.check_direction(goal)
+            if type(value := values.get(goal.name, "")) not in (int, float):
+                if not case or (point.samples and goal.name in point.samples[0]):
+                    self._check_goals([values])
+            elif value <= 0 and goal.is_time:
+                hint = "give it more work, or print more digits"
+                raise CkError(f"{goal.name} is {value:g}, and a time must be above zero", hint=hint)
+        if method := built.sampler.methods.get(case):
+            point.details = {**point.details, "counted": method}
+        if counts:
+            self._recorder.sample(point, built.job.secrets.hide(values))
+
+    def _check_goals(self, results: Sequence[Any]) -> None:
+        """Raise unless each goal is a number in some result of a run."""
+        numbers = list(
+            dict.fromkeys(k for each in results for k, v in each.items() if type(v) in (int, float))
+        )
+        for goal in self._settings.criteria.among(numbers).goals if results else ():
+            if goal.name not in numbers:
+                hint = did_you_mean(goal.name, numbers) or f"it reported {', '.join(numbers)}"
+                raise GoalNotReported(
+                    f"the program reported no number named {goal.name}", hint=hint
+                )
+
+    def _fail(self, built: _BuiltJob, point: Point, error: CkError) -> None:
+        self.failures[point.id] = error
+        self._recorder.update(point, error=built.job.secrets.hide(str(error)), complete=True)
+
+    def _finish(self, built: _BuiltJob) -> None:
+        readings = [*built.readings, built.monitor.reading()]
+        points = [point for point in built.job.points if not point.error]
+        has_changed = points and self._provenance.has_changed(
+            built.launch.run.invocation.program.entry
+        )
+        for point in points:
+            self._recorder.update(
+                point,
+                curves={name: _thinned(curve) for name, curve in built.curves.items()},
+                details={**point.details, "before": readings[0], "after": readings[-1]},
+                warnings=[
+                    *([FILES_CHANGED] if has_changed else []),
+                    *self._warnings(point, readings),
+                ],
+                complete=True,
+            )
+        if built.held:
+            built.held.close()
+            self._held_count -= 1
+
+    def _warnings(self, point: Point, readings: list[dict[str, Any]]) -> Iterator[str]:
+        settings = self._settings
         if point.emulated:
             return
         yield from Monitor.warnings(readings, settings.goal.name, point.values(settings.goal.name))
@@ -235,28 +308,23 @@ class RoundRunner(contextlib.ExitStack):
             yield f"--precision was not reached: {len(point.samples)} repetitions were too few"
 
 
-def _build(launch: Launch, broken: dict[tuple[str, ...], CkError]) -> None:
-    """Build a launch. Equal builds are tried once, also when they fail."""
-    call = launch.run.invocation
+def _has_cases(built: _BuiltJob) -> bool:
+    """Whether its point is to give way to one for each case."""
+    return bool(built.launch.run.invocation.reader) and not built.job.point.case
+
+
+def _ready(launch: Launch, broken: dict[tuple[str, ...], CkError]) -> contextlib.ExitStack:
+    """Build a launch, and keep it ready until closed. Equal builds that fail are tried once."""
+    call, stack = launch.run.invocation, contextlib.ExitStack()
     identity = (call.compilation.uid if call.compilation else "", *(env.uid for env in call.envs))
     if identity in broken:
         raise broken[identity]
     try:
-        with launch.ready():
-            pass
+        stack.enter_context(launch.ready())
     except CkError as error:
         broken[identity] = error
         raise
-
-
-def _check_goal(goal: Goal, characteristics: dict[str, Any]) -> None:
-    numbers = [name for name, value in characteristics.items() if type(value) in (int, float)]
-    if goal.name not in numbers:
-        hint = did_you_mean(goal.name, numbers) or f"it reported {', '.join(numbers)}"
-        raise GoalNotReported(f"the program reported no number named {goal.name}", hint=hint)
-    if goal.is_time and (value := characteristics[goal.name]) <= 0:
-        hint = "give it more work, or print more digits"
-        raise CkError(f"{goal.name} is {value:g}, and a time must be above zero", hint=hint)
+    return stack
 
 
 def _thinned(curve: Sequence[tuple[float, float]]) -> list[list[float]]:

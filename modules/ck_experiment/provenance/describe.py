@@ -10,9 +10,9 @@ from typing import Any
 
 import ck
 from ck import Cid, Entry, as_text
-from ck_experiment.provenance.revisions import repo_states
+from ck_experiment.provenance.revisions import is_users, repo_states
 from ck_experiment.records.points import INHERITED, comparable
-from ck_package import Env, digest, file_digest, payload
+from ck_package import Env, digest, file_digest, own_files
 from ck_program import Launch
 from ck_repo import HIDDEN, Secrets, is_secret_file
 
@@ -56,7 +56,7 @@ class ProvenanceCollector:
             "source": digest(files),
             "files": files if len(files) <= _MAX_LISTED_FILES else {},
             "build": compilation.content_digest if compilation and not hashes_secret else "",
-            "toolchain": secrets.hide(str(compilation.toolchain.compiler)) if compilation else "",
+            "toolchain": secrets.hide(compilation.tool) if compilation else "",
             "target_os": launch.target.name,
             "deps": deps,
             "dataset": call.dataset.entry.name if call.dataset else "",
@@ -69,7 +69,7 @@ class ProvenanceCollector:
     def repos(
         self, entries: list[Entry], secrets: Secrets, inputs: Collection[Path] = ()
     ) -> dict[str, Any]:
-        key = (*sorted({entry.path for entry in entries if not entry.repo.read_only}), *inputs)
+        key = (*sorted({entry.path for entry in entries if is_users(entry.repo)}), *inputs)
         if key not in self._repos:
             self._repos[key] = secrets.hide(repo_states(entries, inputs))
         return self._repos[key]
@@ -82,9 +82,9 @@ class ProvenanceCollector:
             return True
 
     def _files(self, entry: Entry) -> dict[str, str]:
-        if entry.folder not in self._payloads:
-            self._payloads[entry.folder] = _digests(entry)
-        return self._payloads[entry.folder]
+        if (key := f"{entry.folder}:{entry.name}") not in self._payloads:
+            self._payloads[key] = _digests(entry)
+        return self._payloads[key]
 
 
 def build_inputs(launch: Launch) -> list[Path]:
@@ -107,7 +107,7 @@ def secrets_of(launch: Launch) -> Secrets:
         settings |= {f"deps.{env.uid}.{name}": value for name, value in options.items()}
     return Secrets(
         call.program.entry,
-        {**settings, **call.program.params, "arguments": " ".join(call.arguments)},
+        {**settings, **call.program.params, "arguments": " ".join([*call.arguments, call.prepare])},
     )
 
 
@@ -157,8 +157,11 @@ def _shown(value: object) -> str:
 
 
 def _digests(entry: Entry) -> dict[str, str]:
-    files = (entry.meta_path, *(file for file in payload(entry.path) if not is_secret_file(file)))
-    return {file.relative_to(entry.path).as_posix(): file_digest(file)[:16] for file in files}
+    """By name, those of the meta and the files. A checkout's untracked ones may be mere logs."""
+    files = [file for file in own_files(entry, untracked=False) if not is_secret_file(file)]
+    files = files if entry.project else [entry.meta_path, *files]
+    digests = {file.relative_to(entry.path).as_posix(): file_digest(file)[:16] for file in files}
+    return digests | ({entry.project.FILE: digest(entry.meta)} if entry.project else {})
 
 
 def _dependency(env: Env, secrets: Secrets) -> dict[str, Any]:

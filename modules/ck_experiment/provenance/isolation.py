@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,6 +64,9 @@ def _named_paths(launch: Launch, live: Path) -> Iterator[str]:
         *(SEARCH_VARIABLES if packages or call.compilation else ()),
     ]
     texts = [*shlex.split(call.line()), *(os.environ.get(name, "") for name in inherited)]
+    if program.is_bare_command and not call.machine.is_remote:
+        texts += [shutil.which(word) or "" for word in call.arguments[:1] if "/" not in word]
+    texts += [call.placeholders.fill(call.prepare)]
     texts += [json.dumps(package.meta, ensure_ascii=False) for package in packages]
     texts += [option for env in call.envs if env.origin for option in env.origin.options]
     shared: list[Path | str] = [launch.run.context.home.tools, sys.prefix]

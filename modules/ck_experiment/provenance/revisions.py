@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
+import shlex
 import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from ck import CkError, Context, Entry, Repo
+from ck import CkError, Context, Entry, Project, Repo
 from ck_package import digest
 from ck_repo import Git, is_clone, is_secret_file
 
@@ -35,29 +37,36 @@ def repo_states(
 ) -> dict[str, dict[str, str]]:
     """Each repo's commit, with the changes since then to these entries and a build's inputs."""
     folders = [entry.path.resolve() for entry in entries]
+    projects = {entry.path.resolve() for entry in entries if entry.project}
     repos = dict.fromkeys(entry.repo for entry in entries)
     states = {}
     with contextlib.suppress(CkError):  # git is optional, and the files' digests remain
-        gits = {r.name: git for r in repos if not r.read_only and (git := _tracking(r))}
+        gits = {r.name: git for r in repos if is_users(r) and (git := _tracking(r))}
         for file in inputs:
             known = [*(repo.path.resolve() for repo in repos), *(g.folder for g in gits.values())]
             if not any(map(file.is_relative_to, known)) and (top := _top(file)):
                 gits[top.name + "/" * (top.name in gits)] = Git(top)
         for name, git in gits.items():
             if commit := git.commit_at("HEAD"):
-                states[name] = {"commit": commit, "diff": _cut(_diff(git, folders, inputs))}
+                diff = _diff(git, folders, inputs, without_new=projects)
+                states[name] = {"commit": commit, "diff": _cut(diff)}
     return states
+
+
+def is_users(repo: Repo) -> bool:
+    """Whether a repo is one that its user edits, and not ck's own or an overlay."""
+    return not repo.read_only or repo.name == Project.FILE
 
 
 def checked_out(context: Context, repo: Repo, revision: str) -> Checkout:
     """Copy the whole project that holds a repo as it was, unless a copy is in the cache."""
     if not (git := _tracking(repo)):
         hint = "to compare with another program, write --against=program:NAME"
-        raise CkError(
-            f"repo {repo.name} has no commits, so it has no revision {revision}", hint=hint
-        )
+        raise CkError(f"{_title(repo)} has no commits, so it has no revision {revision}", hint=hint)
     if revision.startswith("-") or not (commit := git.commit_at(revision)):
-        raise CkError(f"repo {repo.name} has no revision {revision}")
+        raise CkError(
+            f"{_title(repo)} has no revision {revision}", hint=_how_to_fetch(git, revision)
+        )
     trees = list(_trees(git, commit, git.folder))
     key = digest([(live.relative_to(git.folder), tree) for _, tree, live in trees])
     copy = context.home.cache / "checkouts" / key
@@ -72,6 +81,32 @@ def checked_out(context: Context, repo: Repo, revision: str) -> Checkout:
     outermost = Path(git.ask("rev-parse", "--show-superproject-working-tree") or git.folder)
     earlier = Repo(f"{repo.name}@{commit[:8]}", key, folder, read_only=True)
     return Checkout(earlier, commit, copy, git.folder, outermost)
+
+
+def _title(repo: Repo) -> str:
+    return str(repo.path) if repo.name == Project.FILE else f"repo {repo.name}"
+
+
+def _how_to_fetch(git: Git, revision: str) -> str:
+    """The command that brings a revision which a partial clone, as CI makes them, may lack."""
+    is_shallow = git.ask("rev-parse", "--is-shallow-repository") == "true"
+    name, remotes = re.split(r"[~^@]", revision)[0], git.ask("remote").split()
+    remote, _, branch = name.partition("/")
+    if name == revision and branch and remote in remotes:
+        wanted = f"{remote} {shlex.quote(f'+{branch}:refs/remotes/{name}')}"
+    elif name == revision and name != "HEAD" and is_shallow:
+        is_hash = re.fullmatch("[0-9a-f]{40,}", name)
+        wanted = (
+            ""
+            if re.fullmatch("[0-9a-f]{4,39}", name)
+            else "origin " + shlex.quote(name if is_hash else f"{name}:{name}")
+        )
+    else:
+        wanted = ""
+    if not is_shallow:
+        return f"git fetch {wanted}" if wanted else ""
+    command = f"git fetch --depth=1 {wanted}" if wanted else "git fetch --unshallow"
+    return f"this clone is shallow; run {command}, or check out with fetch-depth: 0"
 
 
 def _trees(git: Git, commit: str, live: Path) -> Iterator[tuple[Git, str, Path]]:
@@ -120,11 +155,21 @@ def _tracking(repo: Repo) -> Git | None:
     """The git repository that holds a repo, which may be a folder of a larger project."""
     folder = repo.path.resolve()
     git = Git(top).using(GIT_LITERAL_PATHSPECS="1") if (top := _top(folder)) else None
-    return git if git and git.ask("ls-tree", "HEAD", "--", folder / ".ckr.json") else None
+    mark = f"{folder}/" if repo.name == Project.FILE else folder / ".ckr.json"
+    return git if git and git.ask("ls-tree", "HEAD", "--", mark) else None
 
 
-def _diff(git: Git, folders: Collection[Path], inputs: Collection[Path], prefix: str = "") -> bytes:
-    """The uncommitted changes, with new files and ignored inputs, and without files of secrets."""
+def _diff(
+    git: Git,
+    folders: Collection[Path],
+    inputs: Collection[Path],
+    prefix: str = "",
+    without_new: Collection[Path] = (),
+) -> bytes:
+    """The uncommitted changes, with new files and ignored inputs, and without files of secrets.
+
+    A whole checkout goes ``without_new`` files, most of which are nobody else's business.
+    """
     git = git.using(GIT_LITERAL_PATHSPECS="0")
     tops = {path: _top(path) for path in (*folders, *inputs) if path.is_relative_to(git.folder)}
     nested = sorted({top for top in tops.values() if top and top != git.folder})
@@ -133,7 +178,8 @@ def _diff(git: Git, folders: Collection[Path], inputs: Collection[Path], prefix:
     if not (paths := [*own, *read, *(f":(literal){top}" for top in nested)]):
         return b""
     with _own_index(git, "HEAD") as scratch:
-        scratch.attempt("add", "--intent-to-add", "--", *own)
+        added = set(own) - {f":(literal){path}" for path in without_new}
+        scratch.attempt("add", "--intent-to-add", "--", *added)
         scratch.attempt("add", "--intent-to-add", "--force", "--", *read)
         words = ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames"]
         words += ["--ignore-submodules=dirty", "--submodule=short"]

@@ -47,11 +47,12 @@ def header_line(recording: Recording) -> bytes:
     return encode({"format": FORMAT, **to_plain(recording)})
 
 
-def point_lines(point: Point) -> Iterator[bytes]:
-    """The lines that state a point, without the provenance that its recording has."""
+def point_lines(point: Point, like: str = "") -> Iterator[bytes]:
+    """The lines that state a point, less the provenance of its recording or a point ``like`` it."""
     shared = point.recording.provenance
     fields = {name: getattr(point, name) for name in _POINT_FIELDS}
-    fields["provenance"] = {k: v for k, v in point.provenance.items() if shared.get(k) != v}
+    own = {} if like else point.provenance
+    fields |= {"provenance": {k: v for k, v in own.items() if shared.get(k) != v}, "like": like}
     stated = {name: value for name, value in fields.items() if value}
     yield encode({"point": point.id, "params": point.params, **stated})
     yield from (encode({"point": point.id, "sample": sample}) for sample in point.samples)
@@ -114,11 +115,16 @@ def _apply(line: Any, recording: Recording, points: dict[str, Point]) -> None:
     if type(sample := line.get("sample")) is dict:
         points[name].samples.append(sample)
         return
+    if line.get("withdrawn"):
+        del points[name]
+        return
     fields = _typed(line, point=str, params=dict, sample=dict, **_POINT_FIELDS)
     if "params" in fields:
         points[name] = Point(recording, name, fields.pop("params"), recording.provenance)
     if "provenance" in fields:
         fields["provenance"] = {**recording.provenance, **fields["provenance"]}
+    if "like" in line:
+        fields["provenance"] = points[line["like"]].provenance
     del fields["point"]
     vars(points[name]).update(fields)
 

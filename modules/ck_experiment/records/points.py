@@ -65,6 +65,11 @@ class Recording:
     provenance: dict[str, Any] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def batch(self) -> str:
+        """The id of the first recording of its command, which may measure several programs."""
+        return str(self.details.get("batch", self.id))
+
     @classmethod
     def new(cls, kind: str, subject: str, **fields: Any) -> Recording:
         """A recording that begins now, with an id that sorts by time."""
@@ -100,6 +105,11 @@ class Point:
         return str(self.provenance.get("machine", {}).get("name", ""))
 
     @property
+    def case(self) -> str:
+        """Its name among the cases that one run yields, if it is such a case."""
+        return str(self.details.get("case", ""))
+
+    @property
     def hardware(self) -> str:
         """The identity of its machine: a host's parts, or a device's name."""
         facts = self.provenance.get("machine", {})
@@ -127,6 +137,13 @@ class Point:
         """The names of the results that are numbers."""
         found = (name for s in self.samples for name, v in s.items() if type(v) in (int, float))
         return list(dict.fromkeys(found))
+
+    def check_direction(self, goal: Goal) -> None:
+        """Refuse a goal that would take this case's gains for losses."""
+        better = self.details.get("units", {}).get(goal.name, {}).get("better")
+        if better == ("less" if goal.maximize else "more"):
+            hint = f"write --{'minimize' if goal.maximize else 'maximize'}={goal.name}"
+            raise CkError(f"{better} {goal.name} is better, says {self.case}", hint=hint)
 
     def label(self, names: Iterable[str]) -> str:
         """Some of its choices, as text."""

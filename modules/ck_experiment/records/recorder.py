@@ -24,9 +24,21 @@ def save_recording(entry: Entry, recording: Recording, points: Iterable[Point] =
 class Recorder:
     """Changes points as they are measured. Only its subclass writes the changes to a file."""
 
+    def __init__(self) -> None:
+        self.last: Point | None = None
+
     def start(self, point: Point) -> None:
         """Begin a point with what it holds so far, in place of any earlier try."""
-        self._append(b"".join(point_lines(point)))
+        last = self.last
+        is_alike = (
+            last and point.case and last.provenance is point.provenance and last.id != point.id
+        )
+        self._append(b"".join(point_lines(point, last.id if last and is_alike else "")))
+        self.last = point
+
+    def withdraw(self, point_id: str) -> None:
+        """Take back a failed point whose cases have now been measured."""
+        self._append(encode({"point": point_id, "withdrawn": True}))
 
     def sample(self, point: Point, characteristics: dict[str, Any]) -> None:
         point.samples.append(characteristics)
@@ -48,6 +60,7 @@ class FileRecorder(Recorder):
     """
 
     def __init__(self, entry: Entry, path: Path, reporter: Reporter) -> None:
+        super().__init__()
         self._entry_files = {file: file.read_bytes() for file in _defining_files(entry)}
         self._path, self._reporter, self._was_deleted = path, reporter, False
         self._file = _opened_alone(path)

@@ -63,7 +63,7 @@ def is_routine(name: str, values: Iterable[object]) -> bool:
 
 def with_unit(name: str) -> str:
     """A characteristic's heading. Most names carry their unit, as step_ms does."""
-    return f"{name} (s)" if name in ("execution_time", "wall_time") else name
+    return f"{name} (s)" if name in ("execution_time", "wall_time", "cpu_time") else name
 
 
 def number_text(value: float | None) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck import CkError, Entry, Reporter, as_text
-from ck_experiment.measuring.recording import ActiveRecording, Version
+from ck_experiment.measuring.recording import ActiveRecording
 from ck_experiment.measuring.rounds import GoalNotReported, QuietReporter, RoundRunner
 from ck_experiment.measuring.sweeps import (
     Choices,
@@ -17,6 +17,7 @@ from ck_experiment.measuring.sweeps import (
     to_options,
     with_defaults,
 )
+from ck_experiment.measuring.versions import Version
 from ck_experiment.records.points import Point
 from ck_experiment.tuning.space import Configuration, Dimension, Space
 from ck_experiment.tuning.strategy import Strategy, proposals
@@ -35,13 +36,17 @@ class Problem:
         left_open = [key for key in schemas if key not in fixed and key not in axes]
         dimensions = [
             *filter(None, (Dimension.declared(key, schemas[key]) for key in left_open)),
-            *(Dimension.listed(key, _typed(key, values)) for key, values in axes.items()),
+            *(
+                Dimension.listed(key, _typed(values) if is_text(program, key) else values)
+                for key, values in axes.items()
+            ),
         ]
         if not dimensions:
             hint = "give a parameter an enum or both bounds, or list values with --sweep.NAME=A,B"
             raise CkError(f"{program} has nothing to search", hint=hint)
+        self._texts = {key for key in axes if is_text(program, key)}
         self._fixed, self._defaults = fixed, with_defaults(program, fixed)
-        values = {**dict.fromkeys(declared), **to_options(self._defaults, None).params}
+        values = {**dict.fromkeys(declared), **to_options(program, self._defaults).params}
         self.space = Space(dimensions, program.meta.get("constraints", ()), values, parameter_key)
         self.space.check_not_empty()
         self.searched = [d.name for d in self.space.dimensions if len(d.values) > 1]
@@ -52,7 +57,7 @@ class Problem:
 
     def choices(self, configuration: Configuration) -> Choices:
         chosen = self.space.params(configuration)
-        texts = {key: as_text(value) for key, value in chosen.items() if is_text(key)}
+        texts = {key: as_text(value) for key, value in chosen.items() if key in self._texts}
         return {**self._fixed, **chosen, **texts}
 
     def stated(self, choices: Choices) -> Choices:
@@ -62,21 +67,22 @@ class Problem:
 
     def configuration(self, choices: Mapping[str, Any]) -> Configuration | None:
         """The reverse of ``choices``, or ``None`` for what lies outside the space."""
-        found = tuple(_own_value(d, choices.get(d.name)) for d in self.space.dimensions)
+        found = tuple(
+            _own_value(d, choices.get(d.name)) if d.name in self._texts else choices.get(d.name)
+            for d in self.space.dimensions
+        )
         return found if found in self.space else None
 
 
-def _typed(key: str, values: list[Any]) -> list[Any]:
+def _typed(values: list[Any]) -> list[Any]:
     """The values as integers if all read as such, so that a search knows that 64 follows 32."""
     with contextlib.suppress(ValueError):
-        if is_text(key) and all(str(int(value)) == value for value in values):
+        if all(str(int(value)) == value for value in values):
             return [int(value) for value in values]
     return values
 
 
 def _own_value(dimension: Dimension, value: Any) -> Any:
-    if not is_text(dimension.name):
-        return value
     return next((own for own in dimension.values if as_text(own) == as_text(value)), None)
 
 

@@ -28,7 +28,7 @@ class Ck2Program(Program):
     @cached_property
     def meta(self) -> dict[str, Any]:
         """The meta, with the placeholders filled that are the same on every POSIX system."""
-        text = json.dumps(self.entry.meta)
+        text = json.dumps(super().meta)
         if "$#env1#$" in text:
             text = re.sub(_VARIABLE, r"$<<\1>>$", text)
         for placeholder, value in _CONSTANTS.items():

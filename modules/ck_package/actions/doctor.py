@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 
 from ck import Cid, CkError, Context, Finding, TagQuery
-from ck_package.builders.systems import pip_command
+from ck_package.builders.python import pip_command
 from ck_package.recipes.needs import with_compiler
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.resolving.resolver import Resolver, Scope

@@ -48,6 +48,7 @@ class Uninstalled:
     "install",
     module="package",
     parameters=declared_options,
+    each=True,
     reserved=("target", "rebuild", "reinstall", "install_path", "force"),
     featured=5,
 )

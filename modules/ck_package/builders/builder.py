@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,12 @@ from ck_package.recipes.hashing import digest
 from ck_package.recipes.placeholders import Placeholders
 from ck_package.recipes.recipe import Recipe
 from ck_package.steps import Step, base_variables
-from ck_package.toolchains.toolchain import SEARCH_VARIABLES, Toolchain, with_compiler_variables
+from ck_package.toolchains.toolchain import (
+    SEARCH_VARIABLES,
+    AddedFlags,
+    Toolchain,
+    with_compiler_variables,
+)
 from ck_platform import Target
 
 # Every identity has held this, and without it all that is installed would be built again.
@@ -112,10 +117,17 @@ class Dependencies:
 
 
 class Builder(ABC):
-    """A build system. Its steps run in ``build.sources`` and must fill ``build.prefix``."""
+    """A build system. Its steps run in ``build.sources`` and must fill ``build.prefix``.
+
+    For a program ``build.installs`` is false, and the steps need only fill ``output``.
+    """
 
     name: ClassVar[str]
     needs_compiler: ClassVar[bool] = False
+    keys: ClassVar[tuple[str, ...] | None] = None
+    """The keys of ``build`` that it reads besides ``system``, if others are to be refused."""
+    knows_headers: ClassVar[bool] = True
+    """Whether it can be trusted to compile again all that a changed file reaches."""
 
     def identity(self) -> object:
         """Whatever else, outside the recipe and its dependencies, can change the result."""
@@ -146,6 +158,18 @@ class Builder(ABC):
         """The folder in which all code must suit the target."""
         return build.prefix
 
+    def output(self, build: Build) -> Path:
+        """The folder in which a program's executables are: its ``$#build_path#$``."""
+        return build.prefix
+
+    def can_update(self, changed: Collection[str]) -> bool:
+        """Whether its steps, run again after these sources changed, give what a new build would."""
+        return False
+
+    def added_flags(self, build: Build) -> AddedFlags | None:
+        """The flags that the compilers it is given add to its own."""
+        return build.flags
+
     @abstractmethod
     def steps(self, build: Build) -> list[Step]:
         """The build's steps. Called before anything is fetched, for the plan, and again after."""
@@ -161,6 +185,28 @@ class Build:
     host: Target
     target: Target
     deps: Dependencies
+
+    installs: ClassVar[bool] = True
+
+    @property
+    def is_static(self) -> bool:
+        """Whether it is a program that must be linked with no shared library."""
+        return False
+
+    @property
+    def flags(self) -> AddedFlags | None:
+        """A program's flags, which are to win over its build system's."""
+        return None
+
+    @property
+    def search_flags(self) -> AddedFlags:
+        """The flags by which a compiler finds the dependencies."""
+        toolchain, envs = self.deps.require_toolchain(self.recipe.entry), self.deps.included
+        folders = [str(folder) for env in envs for folder in env.library_folders]
+        linking = [f"-L{folder}" for folder in folders]
+        for folder in folders if self.target.key == self.host.key else ():
+            linking += ["-Xlinker", "-rpath", "-Xlinker", folder]
+        return AddedFlags(toolchain.include_flags(envs), linking)
 
     @cached_property
     def uid(self) -> str:
@@ -197,7 +243,8 @@ class Build:
 
     @property
     def toolchain(self) -> Toolchain:
-        return replace(self.deps.require_toolchain(self.recipe.entry), work=self.work)
+        toolchain = self.deps.require_toolchain(self.recipe.entry)
+        return replace(toolchain, work=self.work, added=self.builder.added_flags(self))
 
     @property
     def placeholders(self) -> Placeholders:

@@ -1,23 +1,18 @@
-"""The bundled build systems."""
+"""The builders that need no build system: copying, compiling a list of files, and a script."""
 
 from __future__ import annotations
 
 import glob
-import importlib.util
-import os
 import shutil
-import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ck import CkError, locked, remove_tree
+from ck import CkError
 from ck_package.builders.builder import Build, Builder
-from ck_package.envs.env import Env, libraries_of
-from ck_package.recipes.hashing import copy_payload, digest
-from ck_package.steps import Step, StepRunner, base_variables, processor_count
-from ck_package.toolchains.toolchain import tool_commands
+from ck_package.envs.env import libraries_of
+from ck_package.steps import Step
 from ck_package.toolchains.tracing import compile_step, link_step
 
 
@@ -59,48 +54,13 @@ class CcBuilder(Builder):
         ]
 
 
-class CmakeBuilder(Builder):
-    name = "cmake"
-    needs_compiler = True
-
-    def steps(self, build: Build) -> list[Step]:
-        cmake, tree = _tool(build, "cmake"), str(build.work / "build")
-        tools = tool_commands(build.toolchain, build.work)
-        libraries = ";".join(str(env.path) for env in build.deps.included)
-        options = {
-            "BUILD_TYPE": "Release",
-            "INSTALL_PREFIX": build.prefix,
-            "INSTALL_LIBDIR": "lib",
-            "POSITION_INDEPENDENT_CODE": "ON",
-            "PREFIX_PATH": libraries,
-        }
-        if not build.toolchain.has_cmake_file:
-            options |= {"C_COMPILER": tools["CC"], "CXX_COMPILER": tools["CXX"]}
-            options |= {"AR": tools["AR"], "RANLIB": tools["RANLIB"]}
-        if build.toolchain.is_cross:  # keep find_library and its kin among the dependencies
-            options["FIND_ROOT_PATH"] = libraries or os.devnull
-            options |= {
-                f"FIND_ROOT_PATH_MODE_{k}": "ONLY" for k in ("LIBRARY", "INCLUDE", "PACKAGE")
-            }
-            options |= {"FIND_ROOT_PATH_MODE_PROGRAM": "NEVER", "SKIP_RPATH": "ON"}
-        own = build.placeholders.mapping(build.settings.get("options"))
-        configure = [
-            *(cmake, "-S", build.settings.get("folder", "."), "-B", tree),
-            *(f"-DCMAKE_{name}={value}" for name, value in options.items()),
-            *build.toolchain.cmake_options(),
-            *(f"-D{name}={value}" for name, value in own.items()),
-        ]
-        return [
-            Step("configure", [configure]),
-            Step("build", [[cmake, "--build", tree, "--parallel", str(processor_count())]]),
-            Step("install", [[cmake, "--install", tree]]),
-        ]
-
-
 class ScriptBuilder(Builder):
     """Runs a shell script of the package, which stops at its first failing command."""
 
     name = "script"
+
+    def output(self, build: Build) -> Path:
+        return build.sources
 
     def steps(self, build: Build) -> list[Step]:
         script = build.settings["script"]
@@ -108,17 +68,6 @@ class ScriptBuilder(Builder):
             raise CkError(f"{build.recipe.entry}: the script {script} is missing")
         arguments = build.placeholders.words(build.settings.get("arguments", ()))
         return [Step("script", [[shutil.which("bash") or "/bin/sh", "-e", script, *arguments]])]
-
-
-def _tool(build: Build, name: str) -> str:
-    """A build tool from the dependencies or ``PATH``. If it is missing, nothing is fetched."""
-    for env in build.deps.every:
-        if Path(env.full_path).name == name:
-            return env.full_path
-    variables = build.deps.build_variables(build.host, build.target)
-    if found := shutil.which(name, path=variables.get("PATH")):
-        return found
-    raise CkError(f"{build.recipe.entry} needs {name}, which is not on PATH", hint="install it")
 
 
 def _expand(build: Build, patterns: Iterable[str]) -> list[Path]:
@@ -142,64 +91,3 @@ def _lay_out_prefix(build: Build, headers: Iterable[Path]) -> None:
         target = build.prefix / "include" / (below if inside else header.name)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(build.sources / header, target)
-
-
-class PipBuilder(Builder):
-    """Installs Python distributions into ``PREFIX/python``, for the Python that runs ck."""
-
-    name = "pip"
-
-    def identity(self) -> object:
-        import sysconfig
-
-        return [sys.implementation.cache_tag, sysconfig.get_platform()]
-
-    def steps(self, build: Build) -> list[Step]:
-        if build.target != build.host:
-            raise CkError(f"{build.recipe.entry}: pip cannot install for {build.target.name}")
-        _, *carried = _wheel_folders(build)
-        offline = [f"--find-links={folder.as_uri()}" for folder in carried if folder.is_dir()]
-        options = ["--target", str(build.prefix / "python"), *(["--no-index"] if offline else [])]
-        return [Step("pip", [[*pip_command(), *options, *offline, *_requirements(build)]])]
-
-    def finished(self, build: Build) -> Env:
-        """Add a start-up module that reads ``.pth`` files, as ``PYTHONPATH`` does not."""
-        folder, hook = build.prefix / "python", Path(__file__).with_name("sitecustomize.py.txt")
-        if any(folder.glob("*.pth")) and not (folder / "sitecustomize.py").exists():
-            shutil.copyfile(hook, folder / "sitecustomize.py")
-        return super().finished(build)
-
-    def fetch(self, build: Build) -> list[Path]:
-        """Download wheels, so that the other machine needs nothing to build them with."""
-        wheels, entry = _wheel_folders(build)[0], build.recipe.entry
-        wanted = [w for w in _requirements(build) if w not in ("--no-compile", "--compile")]
-        wheel = [sys.executable, "-m", "pip", "wheel", "--no-input", f"--wheel-dir={wheels}"]
-        scratch, reporter = wheels.with_suffix(".part"), build.registry.context.reporter
-        with locked(wheels.with_suffix(".lock")):
-            for folder in (wheels, scratch):
-                remove_tree(folder)
-            copy_payload(entry.path, scratch)  # pip writes into a project that it builds
-            log = wheels.with_suffix(".log")
-            runner = StepRunner(str(build.recipe), scratch, log, base_variables(), reporter)
-            runner.run([Step("pip", [[*wheel, *wanted]])])
-            remove_tree(scratch)
-        return [wheels]
-
-
-def pip_command() -> list[str]:
-    if importlib.util.find_spec("pip"):
-        return [sys.executable, "-m", "pip", "install", "--no-input", "--no-user"]
-    if uv := shutil.which("uv"):  # its virtual environments have no pip
-        return [uv, "pip", "install", "--python", sys.executable]
-    raise CkError("neither pip nor uv is installed", hint=f"{sys.executable} -m ensurepip")
-
-
-def _requirements(build: Build) -> list[str]:
-    return build.placeholders.flags(build.settings["requirements"])
-
-
-def _wheel_folders(build: Build) -> list[Path]:
-    from ck_package.sources.source import download_folders
-
-    name = f"pip-{digest(_requirements(build))}"
-    return [folder / name for folder in download_folders(build.registry.context)]

@@ -24,11 +24,14 @@ _SECOND_NS = 10**9
 _KEY_DIGITS = 12
 
 
-def fingerprints(paths: Iterable[Path]) -> dict[str, Sequence[str]]:
-    """The fingerprint of each path, be it a file, a folder or absent."""
+def fingerprints(
+    paths: Iterable[Path], earlier: Fingerprints | None = None
+) -> dict[str, Sequence[str]]:
+    """The fingerprint of each path: a file, a folder or absent. ``earlier`` spares reading."""
     # The stamps come first, so that an edit in between shows later.
     stamps = {path: _stamp(path) for path in sorted(map(str, paths))}
-    return {path: (_content(path), stamp) for path, stamp in stamps.items()}
+    known = {(path, stamp): content for path, (content, stamp) in (earlier or {}).items() if stamp}
+    return {p: (known.get((p, stamp)) or _content(p), stamp) for p, stamp in stamps.items()}
 
 
 def is_current(recorded: Fingerprints) -> bool:

@@ -12,6 +12,7 @@ from ck import CkError, dump_json, remove_tree, write_atomically
 from ck_package.builders.builder import Build
 from ck_package.envs.fingerprints import read_record
 from ck_package.envs.registry import FINISHED
+from ck_package.recipes.files import own_files
 from ck_package.recipes.hashing import copy_payload
 from ck_package.recipes.recipe import recipe_stamp
 from ck_package.sources.source import read_sources
@@ -60,7 +61,7 @@ def build_steps(build: Build) -> list[Step]:
     toolchain = build.deps.toolchain and build.toolchain
     deps = replace(build.deps, toolchain=toolchain, linked=build.deps.included)
     steps = [*(toolchain.preparation() if toolchain else []), *build.builder.steps(build)]
-    return [*steps, *deps.checking_steps(build.builder.product(build))]
+    return steps + (deps.checking_steps(build.builder.product(build)) if build.installs else [])
 
 
 def _build(build: Build) -> None:
@@ -73,7 +74,7 @@ def _build(build: Build) -> None:
     build.sources.mkdir()
     try:
         log = build.work / LOG
-        runner = StepRunner(str(build.recipe), build.sources, log, _variables(build), reporter)
+        runner = StepRunner(str(build.recipe), build.sources, log, step_variables(build), reporter)
         runner.run(source_steps(build))
         traced = _run_traced(build, runner, build_steps(build))
         runner.run([Step("check", task=partial(_finish, build))])
@@ -104,7 +105,8 @@ def _run_traced(build: Build, runner: StepRunner, steps: list[Step]) -> dict[str
     return {"read": {**inputs.fingerprints(), **edited}, "own": sorted(map(str, inputs.own))}
 
 
-def _variables(build: Build) -> dict[str, str]:
+def step_variables(build: Build) -> dict[str, str]:
+    """The environment of a build's steps. It also writes the scripts that stand for the tools."""
     variables = build.deps.build_variables(build.host, build.target)
     if build.deps.toolchain:
         variables |= build.toolchain.variables() | install_shims(build.toolchain, build.work)
@@ -123,7 +125,7 @@ def _variables(build: Build) -> dict[str, str]:
 
 def _copy_entry(build: Build) -> None:
     entry = build.recipe.entry
-    copy_payload(entry.path, build.sources)
+    copy_payload(entry.path, build.sources, own_files(entry))
     if recipe_stamp(entry) != build.recipe.stamp:
         raise CkError("its files changed since the plan was made", hint="run the command again")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 _NOT_PAYLOAD = (".cm", ".git", "__pycache__", ".DS_Store")
@@ -39,19 +39,21 @@ def payload(folder: Path, _parents: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield path
 
 
-def copy_payload(folder: Path, target: Path) -> None:
-    """Copy an entry's own files, making them writable."""
+def copy_payload(folder: Path, target: Path, files: Iterable[Path] | None = None) -> None:
+    """Copy an entry's own files, or just ``files`` of them, making them writable."""
     import shutil
 
     target.mkdir(parents=True, exist_ok=True)
-    for file in payload(folder):
+    for file in payload(folder) if files is None else files:
         copy = target / file.relative_to(folder)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(file, copy)
         copy.chmod(copy.stat().st_mode | 0o200)
 
 
-def payload_digest(folder: Path) -> str:
-    """A digest of the names, content and executable bits of an entry's files."""
-    files = {file.relative_to(folder).as_posix(): file for file in payload(folder)}
-    return digest([(name, file_digest(f), os.access(f, os.X_OK)) for name, f in files.items()])
+def payload_digest(folder: Path, files: Iterable[Path] | None = None) -> str:
+    """A digest of the names, content and executable bits of an entry's files, or of ``files``."""
+    named = {
+        f.relative_to(folder).as_posix(): f for f in (payload(folder) if files is None else files)
+    }
+    return digest([(name, file_digest(f), os.access(f, os.X_OK)) for name, f in named.items()])

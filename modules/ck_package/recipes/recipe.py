@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ck import CkError, Context, Entry, TagQuery, as_flag, as_list, as_text, merged
+from ck_package.recipes.files import own_files
 from ck_package.recipes.hashing import digest, payload_digest
 from ck_package.recipes.parameters import resolve_parameters
 from ck_package.recipes.placeholders import Placeholders, check_variable_names
@@ -43,8 +44,8 @@ class Recipe:
 
     def builder(self, context: Context) -> Any:
         """The ``Builder`` that its ``build.system`` names."""
-        name = self.meta.get("build", {}).get("system", "copy")
-        return context.plugins.find("ck_builders", name, "build system")()
+        settings = self.meta.get("build", {})
+        return builder_of(context, self.entry, settings)
 
     def __str__(self) -> str:
         return f"package:{self.entry.name}"
@@ -86,10 +87,24 @@ class Recipe:
         return [self.entry.meta["variations"][name] for name in self.variations]
 
 
+def builder_of(context: Context, entry: Entry, settings: Mapping[str, Any]) -> Any:
+    """The ``Builder`` that a ``build`` object names, and that must read all its keys."""
+    try:
+        builder = context.plugins.find(
+            "ck_builders", settings.get("system", "copy"), "build system"
+        )
+    except CkError as error:
+        raise entry.error(["build", "system"], error.message, error.hint) from error
+    for key in settings.keys() - {"system", *(builder.keys or settings)}:
+        hint = f"it takes: {', '.join(builder.keys)}"
+        raise entry.error(["build", key], f"{builder.name} takes no {key}", hint)
+    return builder()
+
+
 def recipe_stamp(package: Entry) -> str:
     """A hash of a package's meta and files."""
     meta = {key: value for key, value in package.meta.items() if key not in _DESCRIPTIVE_KEYS}
-    return digest(meta, payload_digest(package.path))
+    return digest(meta, payload_digest(package.path, own_files(package)))
 
 
 def offered_tags(package: Entry) -> list[str]:

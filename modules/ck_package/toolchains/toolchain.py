@@ -6,9 +6,9 @@ import os
 import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from ck import CkError, Context, write_atomically
 from ck_package.envs.env import Env
@@ -62,6 +62,30 @@ _FLAGS = {
     "COMPILER_ENABLE_EXCEPTIONS": "-fexceptions",
     "COMPILER_FLAGS_OBLIGATORY": "",
 }
+
+
+_ADDING_SCRIPT = """#!/bin/sh
+: >> {used}
+for word; do
+    case $word in
+    -c | -E | -S | -M | -MM) exec {tool} "$@" {compiling} ;;
+    -shared | -r) is_library=yes ;;
+    esac
+done
+[ "$is_library" ] && exec {tool} "$@" {compiling} {linking}
+exec {tool} "$@" {compiling} {linking} {programs}
+"""
+COMPILER_WAS_USED = "compiler-was-used"
+
+
+class AddedFlags(NamedTuple):
+    """Flags that follow a build system's own, and so win. ``own`` are the user's among them."""
+
+    compiling: Sequence[str] = ()
+    linking: Sequence[str] = ()
+    programs: Sequence[str] = ()
+    """For linking an executable."""
+    own: Sequence[str] = ()
 
 
 class Language(ABC):
@@ -121,6 +145,8 @@ class Toolchain:
     work: Path = Path()
     """The scratch folder of the package that is being built, for ``preparation`` to use."""
     languages: tuple[Language, ...] = ()
+    added: AddedFlags | None = field(default=None, kw_only=True)
+    """What the scripts of ``tool_commands`` add to each of a build system's commands."""
 
     @property
     def nvcc(self) -> Language | None:
@@ -303,10 +329,13 @@ def tool_commands(toolchain: Toolchain, work: Path) -> dict[str, str]:
     """The full path of one executable for each of ``CC``, ``CXX``, ``AR`` and ``RANLIB``.
 
     Build systems disagree on how to split ``$CC``, so a tool with leading arguments, or with spaces
-    in its path, gets a one-line script in ``work/bin``.
+    in its path, gets a script in ``work/bin``. So does a compiler that has flags to add.
     """
+    adding = ("CC", "CXX") if toolchain.added is not None else ()
     return {
-        name: argv[0] if shlex.join(argv) == argv[0] else str(work / "bin" / f"ck-{name.lower()}")
+        name: argv[0]
+        if shlex.join(argv) == argv[0] and name not in adding
+        else str(work / "bin" / f"ck-{name.lower()}")
         for name, argv in toolchain.tools().items()
     }
 
@@ -317,6 +346,12 @@ def install_shims(toolchain: Toolchain, work: Path) -> dict[str, str]:
     for name, command in commands.items():
         if [command] != tools[name]:
             text = f'#!/bin/sh\nexec {shlex.join(tools[name])} "$@"\n'
-            write_atomically(Path(command), os.fsencode(text), executable=True)
+            if toolchain.added is not None and name in ("CC", "CXX"):
+                words = {"tool": tools[name], "used": [str(work / COMPILER_WAS_USED)]}
+                words |= toolchain.added._asdict()
+                text = _ADDING_SCRIPT.format_map({k: shlex.join(v) for k, v in words.items()})
+            script = Path(command)
+            if not script.exists() or script.read_bytes() != os.fsencode(text):
+                write_atomically(script, os.fsencode(text), executable=True)
             commands[name] = Path(command).name
     return commands | tool_variables(commands)

@@ -75,6 +75,10 @@ class Tracer:
     folder: Path
     variables: Mapping[str, str]
     outputs: Sequence[Path]
+    included: set[str] = field(default_factory=set)
+    """The base names of the headers that compilers logged during ``everything``."""
+    named: set[str] = field(default_factory=set)
+    """Those of the words of their commands."""
     _searched: dict[tuple[str, ...], list[Path]] = field(default_factory=dict)
 
     def compiled(self, flags: Sequence[str], source: Path, output: Path) -> Inputs:
@@ -150,6 +154,8 @@ class Tracer:
             for log in Path(scratch).glob("command-*"):
                 for place, *words in (line.split("\0") for line in _text(log).split("\0\n")[:-1]):
                     commands.setdefault(Path(place), []).extend(words)
+        self.included |= {header.name for header in headers}
+        self.named |= {os.path.basename(word) for words in commands.values() for word in words}
         libraries = []
         for file in self.outputs[0].rglob("*"):
             if file.name.endswith(_LINK_DEPFILE):

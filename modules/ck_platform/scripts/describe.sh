@@ -17,6 +17,7 @@ done
 for cpu in /sys/devices/system/cpu/cpu[0-9]*/cpufreq; do
     show clock_khz "$cpu/scaling_cur_freq"
     show max_clock_khz "$cpu/cpuinfo_max_freq"
+    show "speed_khz.${cpu#*/cpu/cpu}" "$cpu/cpuinfo_max_freq"
     show governor "$cpu/scaling_governor"
 done
 for zone in /sys/class/thermal/thermal_zone*; do

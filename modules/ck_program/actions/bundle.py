@@ -9,11 +9,12 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from ck import Cid, CkError, Context, Entry, Repo, action, pack
-from ck_package import Plan, Resolver, Scope, declared_options, digest, payload
+from ck import Cid, CkError, Context, Entry, Repo, action, dump_json, pack
+from ck_package import Plan, Resolver, Scope, declared_options, digest, own_files, payload
 from ck_platform import find_target
-from ck_program.building.compilation import plan_compilation
+from ck_program.building.planning import plan_compilation
 from ck_program.recipes.datasets import choose_dataset
+from ck_program.recipes.meta import spelled_out
 from ck_program.recipes.options import CompileOptions
 from ck_program.recipes.program import Program
 from ck_repo import is_secret_file
@@ -95,7 +96,8 @@ def needs(
     for command in commands:
         if compilation := plan_compilation(resolver, program, scope, CompileOptions(), command):
             envs += compilation.deps.every
-            with resolver.partial_plan([compilation.toolchain.compiler]).carried_out():
+            compilers = [compilation.toolchain.compiler] if not program.has_build_system else []
+            with resolver.partial_plan(compilers).carried_out():
                 files = compilation.sources_and_headers()
             entries += _holders(resolver.context, program.entry, files)
         entries += program.prepared_from(resolver.context, command)
@@ -137,6 +139,9 @@ def _entry_members(entry: Entry) -> Members:
         if name != uid:
             members[f"{parent}/alias-a-{name}"] = f"{uid}\n".encode()
             members[f"{parent}/alias-u-{uid}"] = f"{name}\n".encode()
-    for path in (*payload(entry.path / ".cm"), *payload(entry.path)):
+    if entry.project:
+        meta = spelled_out(entry) if module.name == "program" else entry.meta
+        members[f"{folder}/.cm/meta.json"] = dump_json(meta)
+    for path in (*([] if entry.project else payload(entry.path / ".cm")), *own_files(entry)):
         members[f"{folder}/{os.path.relpath(path, entry.path)}"] = path
     return members

@@ -66,7 +66,7 @@ def clean(context: Context, cid: Cid) -> Swept:
         ck clean program:train-bench
     """
     sweeper = _Sweeper(context)
-    for program in context.store.every_entry(cid):
+    for program in context.store.every_entry(cid) if cid.entry else context.store.meant(cid):
         for root in (builds_folder(context), runs_folder(context)):
             for folder in sweeper.registry.claimed(folder_of(root, program)):
                 sweeper.folder(folder, folder.name)
@@ -114,7 +114,7 @@ def _is_current(record: dict[str, Any], program: Entry, envs: set[str]) -> bool:
         return (
             record["meta"] == compile_meta_digest(program.meta)
             and envs.issuperset(record["envs"])
-            and is_current(record["read"])
+            and is_current({**record["read"], **record.get("sources", {})})
         )
     except (KeyError, OSError, CkError):
         return False

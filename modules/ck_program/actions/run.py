@@ -11,11 +11,14 @@ from typing import Any
 from ck import Cid, CkError, Context, Curve, Table, action
 from ck_package import PlanItem, Resolver, Scope, declared_options
 from ck_platform import find_target, machine_for
-from ck_program.building.compilation import Compilation, plan_compilation
+from ck_program.building.compilation import Compilation
+from ck_program.building.planning import plan_compilation
 from ck_program.readers.output import Curves
-from ck_program.recipes.options import CompileOptions, Place, RunOptions
+from ck_program.recipes.meta import command_context
+from ck_program.recipes.options import MEASURING_OPTIONS, CompileOptions, Place, RunOptions
 from ck_program.recipes.program import Program
 from ck_program.running.launch import Launch
+from ck_program.running.sampling import Sampler
 
 # Options of CK 2's, kept free so that adding one never takes over a program's parameter.
 _RESERVED = ("tmp_dir", "record", "record_uoa")
@@ -24,6 +27,9 @@ _UNITS = {
     "execution_time": "s",
     "total_execution_time": "s",
     "compilation_time": "s",
+    "cpu_time": "s",
+    "peak_memory_mb": "MB",
+    "energy_j": "J",
     "binary_size": "bytes",
 }
 
@@ -47,19 +53,30 @@ class Result:
     deps: dict[str, str] = field(default_factory=dict)
     curves: Curves = field(default_factory=dict)
     plan: list[PlanItem] = field(default_factory=list)
+    cases: list[dict[str, Any]] = field(default_factory=list)
     _shown: dict[str, Any] = field(default_factory=dict)
     _summary: str = ""
 
     def view(self) -> Iterator[str | Curve | Table]:
         yield from (line for item in self.plan for line in item.lines())
         yield from (Curve(name, points) for name, points in self.curves.items())
+        if self.cases:
+            columns = list(dict.fromkeys(name for case in self.cases for name in case))
+            headers = [f"{name} ({_UNITS[name]})" if name in _UNITS else name for name in columns]
+            yield Table(headers, [[case.get(name, "") for name in columns] for case in self.cases])
         if rows := [(name, _cell(v), _UNITS.get(name, "")) for name, v in self._shown.items()]:
             yield Table(("Result", "Value", "Unit"), rows)
         if self._summary:
             yield self._summary
 
 
-@action("compile", module="program", parameters=declared_options, reserved=_RESERVED + _RUN_ONLY)
+@action(
+    "compile",
+    module="program",
+    parameters=declared_options,
+    reserved=_RESERVED + _RUN_ONLY,
+    each=True,
+)
 def compile_program(
     context: Context,
     cid: Cid,
@@ -90,9 +107,9 @@ def compile_program(
         return Result(compilation.folder, plan=[*plan.describe(), compilation.describe()])
     if clean:
         compilation.discard()
-    with resolver.registry.using([compilation.uid]), plan.carried_out() as installed:
-        cached = compilation.is_built
-        built = [*(f"package:{env.name}" for env in installed), *compilation.build()]
+    cached = compilation.is_built
+    with plan.carried_out() as installed, compilation.held() as compiled:
+        built = [*(f"package:{env.name}" for env in installed), *compiled]
         compilation.note_request()
         characteristics = _build_characteristics(compilation)
         return Result(
@@ -108,7 +125,15 @@ def compile_program(
         )
 
 
-@action("run", module="program", parameters=declared_options, reserved=_RESERVED, featured=1)
+@action(
+    "run",
+    module="program",
+    parameters=declared_options,
+    reserved=_RESERVED,
+    yielding=MEASURING_OPTIONS,
+    each=True,
+    featured=1,
+)
 def run(
     context: Context,
     cid: Cid,
@@ -127,6 +152,9 @@ def run(
     Example:
         ck run program:train-bench --model=lenet --steps=20
     """
+    if options.unparsed and not cid.entry:
+        context, entry = command_context(context, options.unparsed, options.prepare, {})
+        cid = entry.cid
     program = Program.choose(context, cid, options.params)
     given, options = options.compiler_options, program.options_for_run(context, options)
     with machine_for(context, *place) as (machine, target):
@@ -155,15 +183,22 @@ def _carry_out(launch: Launch, dry_run: bool) -> Result:
         for env in call.envs:
             if env.origin and env.origin.options:
                 launch.run.context.reporter.note(f"Using {env}")
-        characteristics, curves = launch.run.execute()
+        characteristics, curves, cases = Sampler(launch).sample()
     caveat = "This run was emulated, so its timings say nothing of a device.\n" * result.emulated
     result = replace(result, characteristics=characteristics, built=built, curves=curves)
     shown = launch.run.shown(characteristics)
-    return replace(result, _shown=shown, _summary=f"{caveat}Files: {call.work}")
+    rows = [{"name": c.name, **c.values, **({"error": c.error} if c.error else {})} for c in cases]
+    result = replace(result, cases=rows, _shown=shown, _summary=f"{caveat}Files: {call.work}")
+    if failed := [f"{case.name}: {case.error}" for case in cases if case.error]:
+        lines = [f"{len(failed)} of {len(cases)} cases failed:", *failed[:5]]
+        raise CkError("\n".join(lines), result=result)
+    return result
 
 
 def _build_characteristics(compilation: Compilation) -> dict[str, Any]:
-    size = {"binary_size": compilation.binary.stat().st_size} if compilation.binary.exists() else {}
+    size = (
+        {"binary_size": compilation.binary.stat().st_size} if compilation.binary.is_file() else {}
+    )
     return {"compilation_time": compilation.record["compilation_time"], **size}
 
 

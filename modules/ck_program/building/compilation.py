@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ck import CkError, Context, dump_json, write_atomically
 from ck_package import (
     PlanItem,
-    check_platform,
-    check_variable_names,
     choose_uid,
     digest,
     file_digest,
     is_current,
     read_record,
-    with_compiler,
 )
 from ck_program.building.system import BUILD_RECORD, BuildRequest, BuildSystem
-from ck_program.recipes.options import CompileOptions
-from ck_program.recipes.program import Program, folder_of
-
-if TYPE_CHECKING:
-    from ck_package import Resolver, Scope
+from ck_program.recipes.program import folder_of
 
 
 def builds_folder(context: Context) -> Path:
@@ -68,6 +62,27 @@ class Compilation(BuildRequest):
         return [] if self.toolchain.is_static(self.static) else self.deps.shared_libraries
 
     @property
+    def output(self) -> Path:
+        """The folder that ``$#build_path#$`` names."""
+        return self.binary.parent
+
+    @property
+    def products(self) -> dict[str, Path]:
+        """The files of a finished build that a device needs, by their path within ``output``."""
+        files = (self.binary, *self.shared_libraries) if self.binary.exists() else ()
+        return {file.name: file for file in files}
+
+    @property
+    def is_python(self) -> bool:
+        """Whether ``output`` is a virtual environment, in which the program is to run."""
+        return False
+
+    @property
+    def tool(self) -> str:
+        """What it is built with, as a recording states it."""
+        return str(self.toolchain.compiler)
+
+    @property
     def inputs(self) -> list[Path]:
         """The files that a finished build read, but for the system's and its dependencies'."""
         return sorted({Path(name).resolve() for name in self.record.get("own", ())})
@@ -107,6 +122,12 @@ class Compilation(BuildRequest):
         if not is_current(self.record["read"]):  # another command built it, before an edit
             raise self._edited()
         return []
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[list[str]]:
+        """Build it, and keep it from being removed or changed. Gives what ``build`` returns."""
+        with self.registry.using([self.uid]):
+            yield self.build()
 
     def note_request(self) -> None:
         """Do nothing. ``ck compile`` calls it after the build, for a dialect to override."""
@@ -164,36 +185,5 @@ class Compilation(BuildRequest):
 def compile_meta_digest(meta: dict[str, object]) -> str:
     """A digest of the keys of a program that reach the compiler."""
     keys = ("source_files", "compile_flags", "link_flags", "build_compiler_vars", "include_dirs")
-    return digest(
-        [meta.get(key) for key in (*keys, "extra_ld_vars", "compile_deps", "target_file")]
-    )
-
-
-def plan_compilation(
-    resolver: Resolver,
-    program: Program,
-    scope: Scope,
-    options: CompileOptions,
-    command: Mapping[str, Any] | None = None,
-) -> Compilation | None:
-    """Choose the tools of a build, if there is one. Settles the libc of ``scope.target``."""
-    check_variable_names(options.env)
-    check_platform(program.entry, program.meta, resolver.host, scope.target)
-    if not program.compiles_for(command or {}):
-        return None
-    scope.is_program, scope.static = True, options.static
-    requests = with_compiler(program.compile_deps(command or {}))
-    deps = resolver.dependencies(requests, program.placeholders, scope, (str(program.entry),))
-    kind: type[Compilation] = program.dialect.compilation if program.dialect else Compilation
-    return kind(
-        resolver.registry,
-        program,
-        scope.target,
-        deps.require_toolchain(program.entry),
-        deps,
-        dict(options.env),
-        options.flags,
-        options.lflags,
-        options.static,
-        options.speed,
-    )
+    values = [meta.get(key) for key in (*keys, "extra_ld_vars", "compile_deps", "target_file")]
+    return digest([*values, meta["build"]] if "build" in meta else values)

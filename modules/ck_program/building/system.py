@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,8 @@ class BuildRequest:
     lflags: str
     static: bool = False
     speed: bool = False
+    names_compiler: bool = field(default=False, kw_only=True)
+    """Whether the user chose the compiler."""
 
 
 class BuildSystem:

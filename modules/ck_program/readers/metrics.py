@@ -22,6 +22,8 @@ class Measurer(NamedTuple):
     entry_folder: Path
     placeholders: Placeholders
     reporter: Reporter = Reporter()
+    usage: Mapping[str, float] = {}
+    """What the meter found, which yields to what the program says of itself."""
 
     def stream_file(self, stream: str) -> Path:
         key = {"stdout": "run_cmd_out1", "stderr": "run_cmd_out2"}[stream]
@@ -35,6 +37,7 @@ class Measurer(NamedTuple):
             characteristics[name] = self._metric(
                 name, {"regex": rule} if isinstance(rule, str) else rule
             )
+        characteristics |= {k: v for k, v in self.usage.items() if k not in characteristics}
         time = characteristics["execution_time"]
         if type(time) not in (int, float) or not 0 < time < math.inf:
             raise CkError(f"it reported execution_time as {time!r:.80}, which is no time")

@@ -1,12 +1,14 @@
 """What a user may choose about a build or a run, as groups of flags that actions share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 from ck import CkError, as_text
 
 COMPILER_OPTIONS = ("flags", "lflags", "speed", "static")
+MEASURING_OPTIONS = ("cases", "counters", "cpus", "prepare", "memcheck")
+"""They came after the first release, and so yield their names to a program's parameters."""
 _MAX_REPEAT = 2**31 - 1
 
 
@@ -65,7 +67,15 @@ class LaunchOptions(CompileOptions):
         dataset_uoa: The dataset to use.
         dataset_file: Which of the dataset's files to use, instead of the first.
         timeout: Seconds after which the program and all that it started are ended, and it fails.
-        unparsed: More arguments for the program.
+        unparsed: More arguments for the program. Without an address, the command to run.
+
+    Args (Measuring):
+        cases: Only the cases that these names or patterns match.
+        counters: Count instructions, cycles, branches, branch_misses, cache_references,
+            cache_misses or page_faults.
+        cpus: Pin the run to these CPUs, as in 0,2-3, or to the big or little ones.
+        prepare: Shell text to run before each run, untimed.
+        memcheck: First run under valgrind or the sanitizers, and fail on a leak or bad access.
 
     Args (For CK 2):
         repeat: How often a program with CT_REPEAT_MAIN loops, instead of calibrating that.
@@ -79,6 +89,12 @@ class LaunchOptions(CompileOptions):
     repeat: int | None = None
     skip_output_validation: bool = False
     unparsed: Sequence[str] = ()
+    _: KW_ONLY
+    cases: str = ""
+    counters: Sequence[str] = ()
+    cpus: str = ""
+    prepare: str = ""
+    memcheck: bool = False
 
     def __post_init__(self) -> None:
         if self.timeout is not None and self.timeout <= 0:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry, as_flag, did_you_mean, to_plain
 from ck_package import Placeholders, folder_name, resolve_parameters
 from ck_program.recipes.command import requests
+from ck_program.recipes.meta import spelled_out
 from ck_program.recipes.options import RunOptions
 
 _PLAIN_KEYS = {"argv", "checks", "fine_grain_timer_file", "metrics", "progress", "run_input_files"}
@@ -31,6 +33,8 @@ class Program:
         dialect = _dialect_of(context, entry)
         kind: type[Program] = dialect.program if dialect else cls
         program = kind(entry, resolve_parameters(entry, params or {}), dialect=dialect)
+        if entry.meta.get("source_files") and "build" in entry.meta and not entry.project:
+            context.store.warn(f"{entry}: build is ignored, since it has source_files")
         for request in requests(entry.meta.get("inspect", ()), program.placeholders):
             program.derived.update(to_plain(context.call(request)) or {})
         return program
@@ -38,13 +42,23 @@ class Program:
     def __str__(self) -> str:
         return f"program:{self.entry.name}"
 
-    @property
+    @cached_property
     def meta(self) -> dict[str, Any]:
-        return self.entry.meta
+        return spelled_out(self.entry)
+
+    @property
+    def is_bare_command(self) -> bool:
+        """Whether it stands for the words after ``--``, which run in the current folder."""
+        return bool(self.entry.project and not self.entry.project.file)
+
+    @property
+    def has_build_system(self) -> bool:
+        return "system" in self.meta.get("build", ()) and not self.meta.get("source_files")
 
     @property
     def compiles(self) -> bool:
-        return bool(self.meta.get("source_files")) and not as_flag(self.meta.get("no_compile"))
+        has_recipe = self.meta.get("source_files") or self.has_build_system
+        return bool(has_recipe) and not as_flag(self.meta.get("no_compile"))
 
     @property
     def placeholders(self) -> Placeholders:
@@ -54,7 +68,8 @@ class Program:
     @property
     def commands(self) -> dict[str, dict[str, Any]]:
         """The ``run_cmds`` whose ``when`` suits the parameters."""
-        implied = {"default": {"run_time": {"argv": ["$#BIN_FILE#$"]}}} if self.compiles else {}
+        has_binary = self.compiles and ("target_file" in self.meta or not self.has_build_system)
+        implied = {"default": {"run_time": {"argv": ["$#BIN_FILE#$"]}}} if has_binary else {}
         every: dict[str, dict[str, Any]] = self.meta.get("run_cmds") or implied
         return {k: c for k, c in every.items() if self.placeholders.meet(c.get("when", {}))}
 
@@ -99,6 +114,8 @@ class Program:
     def command(self, context: Context, key: str) -> dict[str, Any]:
         """One of ``run_cmds``: the one named, else ``default``, else the first by name."""
         if not (commands := self.commands):
+            if self.has_build_system:
+                raise self.entry.error([], "nothing to run", 'add run: ["$#build_path#$NAME"]')
             raise CkError(
                 f"{self.entry} has nothing to run: no source_files, and no command that fits"
             )
@@ -127,6 +144,8 @@ def _matching(pattern: str, folder: Path) -> list[str]:
 def _dialect_of(context: Context, entry: Entry) -> Any:
     """The dialect that a plugin offers for it. Plain scripts are spared the loading of plugins."""
     meta = entry.checked_meta()
+    if entry.project:
+        return None
     keys = [set(command["run_time"]) for command in meta.get("run_cmds", {}).values()]
     if keys and all(map(_PLAIN_KEYS.issuperset, keys)) and "source_files" not in meta:
         return None

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ck import CkError
-from ck_package import Dependencies, Env, Placeholders, activated, digest, payload
-from ck_platform import RUN_FOLDER, Files, Host, Job, Machine
+from ck_package import Dependencies, Env, Placeholders, activated, digest, own_files, payload
+from ck_platform import RUN_FOLDER, Files, Host, Job, Machine, Target
 from ck_program.building.compilation import Compilation
 from ck_program.recipes.command import Command
 from ck_program.recipes.datasets import Dataset
@@ -24,12 +25,15 @@ from ck_program.running.shell_text import checking_pipelines, shell_command
 if TYPE_CHECKING:
     from typing_extensions import Self
 
+    from ck_program.readers.cases import Reader, Selection
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Invocation:
     """A command on one machine.
 
-    ``variables`` are the user's ``--env``, and ``arguments`` the words after ``--``.
+    ``variables`` are the user's ``--env``, and ``arguments`` the words after ``--``. A ``reader``
+    adds what makes it write the results of a ``selection``, and a ``wrapper`` goes before it all.
     """
 
     program: Program
@@ -41,6 +45,12 @@ class Invocation:
     dataset: Dataset | None
     variables: Mapping[str, str]
     arguments: Sequence[str]
+    _: KW_ONLY
+    target: Target | None = None
+    reader: Reader | None = None
+    selection: Selection | None = None
+    wrapper: Sequence[str] = ()
+    prepare: str = ""
 
     @property
     def run_time(self) -> Mapping[str, Any]:
@@ -94,13 +104,37 @@ class Invocation:
     def job(self, inputs: Files, timeout_s: float | None) -> Job:
         # Python would otherwise leave __pycache__ in the program's entry.
         variables = {"PYTHONDONTWRITEBYTECODE": "1", **self.placeholders.variables}
-        argv = self._argv()
+        argv, paths = self._argv(), {}
         if self.recipe.argv is None and not self.recipe.ignores_status:
             argv = checking_pipelines(argv, self.machine, self.program.entry)
+        if self.reader and self.selection is not None:
+            variables |= self.reader.variables(self._results_path, self.selection)
+            paths = (
+                {"PYTHONPATH": [os.path.dirname(self._results_path)]} if self.reader.helpers else {}
+            )
+        job = Job([*self.wrapper, *argv], self.work, variables, timeout_s)
+        if self.prepare:
+            job = replace(job, prepare=shell_command(self.prepare, self.placeholders))
         if not self.machine.is_remote:
-            return Job(argv, self.work, variables, timeout_s)
-        paths, folders = self._search_paths(), self._folders_to_send()
-        return Job(argv, self.work, variables, timeout_s, paths, inputs, folders)
+            for name, folders in paths.items():
+                variables[name] = os.pathsep.join(filter(None, [*folders, variables.get(name)]))
+            return (
+                replace(job, start_in=self.program.entry.path)
+                if self.program.is_bare_command
+                else job
+            )
+        for name, folders in self._search_paths().items():
+            paths.setdefault(name, []).extend(folders)
+        return replace(job, search_paths=paths, inputs=inputs, folders=self._folders_to_send())
+
+    def named_files(self) -> list[str]:
+        """The files of the current folder that a bare command names, which go along to a device."""
+        words = self._argv() + re.split(r"[\s;&|<>()'\"]+", self.placeholders.fill(self.prepare))
+        names = (os.path.normpath(n) for word in words for n in (word, word.partition("=")[2]))
+        inside = (n for n in names if not (os.path.isabs(n) or n.split("/")[0] in (".", "..")))
+        return [
+            name for name in dict.fromkeys(inside) if os.path.exists(self.program.entry.path / name)
+        ]
 
     def values(self) -> dict[str, object]:
         """The value of each ``$#NAME#$``."""
@@ -113,8 +147,12 @@ class Invocation:
             "python": "python3" if self.machine.is_remote else sys.executable,
         }
         if self.compilation:
-            folder = locate(self.compilation.binary.parent, self._label("bin"))
-            values["BIN_FILE"] = self.machine.launcher(f"{folder}/{self.compilation.binary.name}")
+            folder = locate(self.compilation.output, self._label("bin"))
+            values["build_path"] = values.get("build_path") or f"{folder}/"
+            if (binary := self.compilation.binary) != self.compilation.output:
+                values["BIN_FILE"] = self.machine.launcher(f"{folder}/{binary.name}")
+            if self.compilation.is_python:
+                values["python"] = f"{folder}/bin/python"
         if self.dataset:
             values["dataset_path"] = f"{locate(self.dataset.folder, _dataset_label(self.dataset))}/"
             values["dataset_chosen"] = self.dataset.is_chosen
@@ -122,14 +160,26 @@ class Invocation:
         return values
 
     def _argv(self) -> list[str]:
+        arguments = list(self.arguments)
+        if self.reader and self.selection is not None:
+            arguments += self.reader.arguments(self._results_path, self.selection)
+        if self.program.is_bare_command:
+            return self.placeholders.words(arguments)
         if self.recipe.argv is not None:
-            return [*self.placeholders.words(self.recipe.argv), *self.arguments]
+            words = [*self.placeholders.words(self.recipe.argv), *arguments]
+            is_built = words and str(self.recipe.argv[0]).startswith("$#build_path#$")
+            return [self.machine.launcher(words[0]), *words[1:]] if is_built else words
         _, flag, text = shell_command(self.recipe.shell_text, self.placeholders)
-        if self.arguments and text.rstrip().endswith((";", "&", "|")):
+        if arguments and text.rstrip().endswith((";", "&", "|")):
             raise CkError(
                 f"{self.program.entry}: words after -- would start a command of their own"
             )
-        return [self.recipe.shell, flag, f"{text.rstrip()} {shlex.join(self.arguments)}".rstrip()]
+        return [self.recipe.shell, flag, f"{text.rstrip()} {shlex.join(arguments)}".rstrip()]
+
+    @property
+    def _results_path(self) -> str:
+        assert self.reader
+        return f"{self.machine.locate(self.work, RUN_FOLDER)}/{self.reader.file_name}"
 
     def _own_variables(self, known: Placeholders) -> dict[str, str]:
         declared = dict(self.recipe.variables)
@@ -142,7 +192,13 @@ class Invocation:
     def _env_variables(self) -> dict[str, str]:
         """The inherited variables: here, ck's and every env's; elsewhere, the sent envs'."""
         if not self.machine.is_remote:
-            return activated(self.envs, os.environ)
+            variables = activated(self.envs, os.environ)
+            if self.compilation and self.compilation.is_python:
+                path = (
+                    f"{self.compilation.output}/bin{os.pathsep}{variables.get('PATH', os.defpath)}"
+                )
+                variables |= {"VIRTUAL_ENV": str(self.compilation.output), "PATH": path}
+            return variables
         return {
             name: value.replace(str(env.path), self._prefix(env))
             for env in self._sent_envs()
@@ -155,19 +211,23 @@ class Invocation:
             for name, folders in env.search_paths().items():
                 moved = [folder.replace(str(env.path), self._prefix(env), 1) for folder in folders]
                 paths.setdefault(name, []).extend(moved)
-        if self.compilation and self.compilation.shared_libraries:
-            beside = self.machine.locate(self.compilation.folder, self._label("bin"))
-            paths.setdefault("LD_LIBRARY_PATH", []).insert(0, beside)
+        if self.compilation:
+            beside = self.machine.locate(self.compilation.output, self._label("bin"))
+            libraries = (
+                name for name in self.compilation.products if re.search(r"\.so(\.|$)", name)
+            )
+            folders = sorted({os.path.dirname(f"{beside}/{name}") for name in libraries})
+            paths["LD_LIBRARY_PATH"] = [*folders, *paths.get("LD_LIBRARY_PATH", ())]
         return {name: folders for name, folders in paths.items() if folders}
 
     def _folders_to_send(self) -> dict[str, Files]:
         folders = {_env_label(env): _files(env.path) for env in self._sent_envs()}
         for name, (folder, label) in self._named_folders().items():
             if self._mentions(name):
-                folders[label] = _files(folder, self.recipe.unsent)
-        if self.compilation and self.compilation.binary.exists():
-            files = (self.compilation.binary, *self.compilation.shared_libraries)
-            folders[self._label("bin")] = {file.name: file for file in files}
+                files = own_files(self.program.entry) if name == "src_path" else payload(folder)
+                folders[label] = _files(folder, self.recipe.unsent, files)
+        if self.compilation and (products := self.compilation.products):
+            folders[self._label("bin")] = products
         if self.dataset:
             folders[_dataset_label(self.dataset)] = _files(self.dataset.folder)
         return folders
@@ -184,7 +244,7 @@ class Invocation:
         return [env for env in (*self.deps.included, *named) if env.package_uid]
 
     def _mentions(self, placeholder: str) -> bool:
-        templates = [self.command, self.recipe.variables, self.recipe.shell_text]
+        templates = [self.command, self.recipe.variables, self.recipe.shell_text, self.prepare]
         return f"$#{placeholder}#$" in json.dumps(templates, ensure_ascii=False)
 
     def _prefix(self, env: Env) -> str:
@@ -202,6 +262,10 @@ def _dataset_label(dataset: Dataset) -> str:
     return f"datasets/{dataset.entry.uid}"
 
 
-def _files(folder: Path, unsent: Collection[str] = ()) -> Files:
-    names = ((file.relative_to(folder), file) for file in payload(folder))
+def _files(
+    folder: Path, unsent: Collection[str] = (), files: Iterable[Path] | None = None
+) -> Files:
+    names = (
+        (file.relative_to(folder), file) for file in (payload(folder) if files is None else files)
+    )
     return {name.as_posix(): file for name, file in names if name.parts[0] not in unsent}

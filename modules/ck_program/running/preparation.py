@@ -17,6 +17,9 @@ class Preparation:
     def __init__(self, context: Context, invocation: Invocation) -> None:
         self._context = context
         self._here = invocation.on_host()
+        self._sends_named_files = (
+            invocation.program.is_bare_command and invocation.machine.is_remote
+        )
         self._stamps: dict[Path, object] = {}
 
     def lines(self, stage: str) -> list[str]:
@@ -36,6 +39,13 @@ class Preparation:
         self._stamps = {path: _stamp(path) for path in files}
         return {path.relative_to(folder).as_posix(): path for path in files}
 
+    @property
+    def does_nothing(self) -> bool:
+        call = self._here
+        return not (
+            self._stamps or any(call.program.steps(s, call.command) for s in ("prepare", "finish"))
+        )
+
     def finish(self) -> None:
         """Run the ``finish`` steps, and delete the unchanged inputs, which may be large."""
         for request in self._requests("finish"):
@@ -45,10 +55,15 @@ class Preparation:
                 path.unlink()
 
     def _copy_input_files(self) -> None:
-        program = self._here.program
-        for file in program.files(self._here.recipe.input_files):
+        call, program = self._here, self._here.program
+        for helper in call.reader.helpers if call.reader else ():
+            shutil.copy(helper, call.work)
+        names = call.named_files() if self._sends_named_files else call.recipe.input_files
+        for file in program.files(names):
             inside = os.path.relpath(file, program.entry.path)
             target = self._here.work / (file.name if inside.startswith("..") else inside)
+            if target.exists() and self._sends_named_files:  # within a folder that is named too
+                continue
             if target.exists():
                 raise CkError(f"{program.entry}: two run_input_files are named {file.name}")
             target.parent.mkdir(parents=True, exist_ok=True)
