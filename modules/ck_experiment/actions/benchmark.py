@@ -26,7 +26,7 @@ from ck_program import MEASURING_OPTIONS, LaunchOptions, NoCaseMatches, Place
 if TYPE_CHECKING:
     from ck_experiment.cluster.client import Cluster
 
-_REPETITIONS, _OF_COUNTS, _MOST_FOR_PRECISION, _FURTHER = 10, 3, 100, 8
+_REPETITIONS, _OF_COUNTS, _MOST_FOR_PRECISION, _FURTHER = 10, 3, 100, 16
 _ALPHA = 0.05
 _RESERVED = ("dry_run",)
 _YIELDING = (*MEASURING_OPTIONS, "max_repetitions", "thresholds", "markdown", "junit")
@@ -59,7 +59,7 @@ class BaselineOptions:
         min_effect: The smallest change that matters, as a fraction: 0.02, or 0.005 for
             instructions.
         thresholds: The same for the cases that a pattern matches: '--thresholds.BM_sort*=0.2'.
-        max_repetitions: How far a point that is still in doubt goes on. By default 80, or no
+        max_repetitions: How far a point that is still in doubt goes on. By default 160, or no
             further if --repetitions is given.
         fail_on_regression: With --against, fail if a point is worse or cannot be judged.
     """

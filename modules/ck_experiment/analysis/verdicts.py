@@ -20,6 +20,7 @@ Verdict = Literal["better", "worse", "same"]
 REPAIR = "record it again, finish it with --resume, or remove it"
 _TOO_FEW = "too few repetitions to tell"
 _EXACT = "exact"
+_AMPLE = 40  # with so many repetitions, a change that looks too small will hardly prove larger
 
 
 @dataclass
@@ -63,6 +64,8 @@ class PointComparison:
         if not (self.conclusive and self.interval) or self.test == _EXACT:
             return False
         least, most = sorted(map(self._loss, self.interval))
+        if min(self.n) >= _AMPLE and self.ratio and self._loss(self.ratio) < self.threshold:
+            return False
         return most > self.threshold and not (self.verdict == "worse" and least > self.threshold)
 
     def rank(self) -> tuple[int, float]:

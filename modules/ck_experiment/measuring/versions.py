@@ -44,7 +44,7 @@ class Version:
 
     @classmethod
     def current(cls, context: Context, program: Entry, name: str = "") -> Version:
-        return cls(name, Context(QuietReporter(context.reporter), project=program.project), program)
+        return cls(name, Context(_quiet(context), project=program.project), program)
 
     @classmethod
     def named(
@@ -60,7 +60,7 @@ class Version:
             return cls.current(context, context.store.entry(Cid.parse(name)), name)
         checkout = checked_out(context, program.repo, commit or name)
         reporter, cid = (
-            QuietReporter(context.reporter),
+            _quiet(context),
             Cid(checkout.repo.name, "program", program.uid),
         )
         if program.project and checkout.repo.path.is_dir():
@@ -98,6 +98,10 @@ class Version:
         return PointJob(
             point, self.context, self.program.cid, options, secrets, self.checkout, case_key
         )
+
+
+def _quiet(context: Context) -> QuietReporter:
+    return context.once(QuietReporter, lambda: QuietReporter(context.reporter))
 
 
 def _earlier_project(live: Project, checkout: Checkout, scratch: contextlib.ExitStack) -> Project:

@@ -51,6 +51,10 @@ class ProvenanceCollector:
         if hashes_secret := HIDDEN in str([deps, flags]):
             deps = {name: {**dependency, "uid": ""} for name, dependency in deps.items()}
         variables = {k: v for k, v in call.declared_variables.items() if k != "CK_DATASET_PATH"}
+        if program.project:  # where a checkout lies says nothing of it
+            variables = {
+                k: v.replace(f"{program.path}/", "$#src_path#$") for k, v in variables.items()
+            }
         described = {
             "ck": ck.__version__,
             "source": digest(files),

@@ -19,7 +19,8 @@ Found = Iterator[tuple[str, dict[str, Any]]]
 _BENCHMARK = re.compile(r"bench|perf(?!ect|orm(?!ance))|speed", re.IGNORECASE)
 _GOOGLE_BENCHMARK = re.compile(rb"benchmark/benchmark\.h")
 _PYTEST_BENCHMARK = re.compile(rb"def test\w*\([^)]*\bbenchmark\b")
-_MAKE_TARGET = re.compile(r"(?m)^([\w./+-]+)\s*:(?!=)")
+_MAKE_TARGET = re.compile(r"(?m)^(\w[\w./+-]*)\s*:(?!=)")
+_ORDINARY = "ordinary"
 _MOST_TEST_FILES = 4
 _TIMEOUT_S = 600
 
@@ -36,8 +37,12 @@ def discover(context: Context, folder: Path) -> dict[str, dict[str, Any]]:
                     found += ask(copy)
                 except CkError as error:
                     context.reporter.warn(f"cannot read {file_name}: {error.message}")
+    found += _pytest(folder, files)
+    benchmarks = [(name, meta) for name, meta in found if not meta.pop(_ORDINARY, False)]
+    if found and not benchmarks:
+        context.reporter.note(f"Nothing looks like a benchmark, so {found[0][0]} is timed whole")
     programs: dict[str, dict[str, Any]] = {}
-    for name, meta in (*found, *_pytest(folder, files)):
+    for name, meta in benchmarks or found[:1]:
         name = re.sub(r"[^\w+-]+", "-", name).strip("-")
         programs[f"{name}-{len(programs)}" if name in programs else name] = meta
     return programs
@@ -134,12 +139,13 @@ def _program(
     is_linked: bool = False,
     is_benchmark: bool = False,
 ) -> Found:
-    """An executable as a program, if it is a benchmark."""
+    """An executable as a program, marked if nothing says that it is a benchmark."""
     meta = {"build": build, "run": [f"$#build_path#${path}"]}
     if is_linked or any(f.is_file() and _GOOGLE_BENCHMARK.search(f.read_bytes()) for f in sources):
         yield os.path.basename(path), meta | {"results": "google-benchmark"}
-    elif is_benchmark or _BENCHMARK.search(os.path.basename(path)):
-        yield os.path.basename(path), meta
+    else:
+        is_benchmark = is_benchmark or bool(_BENCHMARK.search(os.path.basename(path)))
+        yield os.path.basename(path), meta | ({} if is_benchmark else {_ORDINARY: True})
 
 
 def _pytest(folder: Path, files: Iterable[Path]) -> Found:
@@ -149,7 +155,7 @@ def _pytest(folder: Path, files: Iterable[Path]) -> Found:
     if tests:
         paths = [f"$#src_path#${os.path.relpath(test, folder)}" for test in tests]
         yield (
-            folder.name,
+            re.sub(r"-[\d.]+$", "", folder.name),
             {"run": ["python", "-m", "pytest", *paths], "results": "pytest-benchmark"},
         )
 

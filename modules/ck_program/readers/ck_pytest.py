@@ -5,6 +5,7 @@ It runs in the project's Python, without ck.
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections import Counter
@@ -22,6 +23,17 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         {item.nodeid: item.nodeid if uses[item.name] > 1 else item.name for item in cases}
     )
     items[:] = [i for i in cases if re.match(os.environ["CK_CASES_REGEX"], _names[i.nodeid], re.S)]
+
+
+def pytest_configure() -> None:
+    if count := int(os.environ["CK_ITERATIONS"]):
+        from pytest_benchmark.fixture import BenchmarkFixture
+
+        def fixed(self: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            # Never one, which alone is not followed by a further call.
+            return self.pedantic(function, arguments, keywords, rounds=1, iterations=count + 1)
+
+        BenchmarkFixture.__call__ = fixed
 
 
 def pytest_runtest_logreport(report: Any) -> None:
@@ -43,3 +55,11 @@ def pytest_benchmark_update_json(output_json: dict[str, Any]) -> None:
     for row in output_json["benchmarks"]:
         row["ck_name"] = _names.get(row["fullname"])
         row["stats"].pop("data", None)
+
+
+def pytest_unconfigure() -> None:
+    """Report the failures if nothing else is left, since pytest-benchmark then writes nothing."""
+    path = os.environ["CK_RESULTS"]
+    if _failures and not (os.path.exists(path) and os.path.getsize(path)):
+        with open(path, "w") as file:
+            json.dump({"benchmarks": [], "ck_failures": _failures}, file)

@@ -127,16 +127,11 @@ class PytestBenchmark(Reader):
 
     def arguments(self, path: str, selection: Selection) -> list[str]:
         words = ["-p", "ck_pytest", "-o", f"cache_dir={path}.cache", f"--benchmark-json={path}"]
-        words += ["--benchmark-only", "--benchmark-enable"]
-        if selection.iterations:
-            words += [f"--benchmark-min-rounds={selection.iterations}", "--benchmark-warmup=off"]
-            words += [
-                f"--benchmark-{n}=0" for n in ("max-time", "min-time", "calibration-precision")
-            ]
-        return words
+        return [*words, "--benchmark-only", "--benchmark-enable"]
 
     def variables(self, path: str, selection: Selection) -> dict[str, str]:
-        return {"CK_CASES_REGEX": selection.regex}
+        wanted = {"CK_CASES_REGEX": selection.regex, "CK_ITERATIONS": str(selection.iterations)}
+        return {**wanted, "CK_RESULTS": path}
 
     @staticmethod
     def recognizes(document: Any) -> bool:

@@ -213,7 +213,9 @@ class Run:
                     return cases
         if has_failed:
             said = tail(streams[1], _TAIL_BYTES)
-            raise outcome.failure("it", said or (tail(streams[0], _TAIL_BYTES) if reader else b""))
+            if reader and (reader.failure_statuses or not said):  # pytest explains itself there
+                said = tail(streams[0], _TAIL_BYTES) + said
+            raise outcome.failure("it", said)
         if not reader:
             return []
         path = call.work / reader.file_name
