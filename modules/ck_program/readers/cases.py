@@ -96,6 +96,8 @@ class Reader(ABC):
     """The one which says that no case was selected."""
     can_count: ClassVar[bool] = False
     """Whether it can make the work of a case the same in every run, so that it can be counted."""
+    counted_s: ClassVar[float] = 0.01
+    """How long a case runs to be counted: enough to dwarf what varies in the tool's own work."""
     timed_between: ClassVar[tuple[str, str] | None] = None
     """The native functions that are called just before and after a case's iterations."""
 

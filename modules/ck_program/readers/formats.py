@@ -123,6 +123,7 @@ class PytestBenchmark(Reader):
     helpers = (Path(__file__).with_name("ck_pytest.py"),)
     failure_statuses = (1,)
     status_of_none = 5
+    counted_s = 0.1
     can_count = True
 
     def arguments(self, path: str, selection: Selection) -> list[str]:

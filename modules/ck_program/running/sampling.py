@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ck_program.readers.cases import Case, Selection
 
 INSTRUCTIONS, MEMORY = "instructions", "peak_memory_mb"
-_COUNTED_S, _MOST_ITERATIONS = 0.01, 10_000
+_MOST_ITERATIONS = 1_000_000
 _VALGRIND_SLOWDOWN = 100
 _SANITIZERS = "-fsanitize=address -fno-omit-frame-pointer -g"
 
@@ -83,7 +83,9 @@ class Sampler:
             return case
         if INSTRUCTIONS in lacking and INSTRUCTIONS not in self._counters:
             self._counters.append(INSTRUCTIONS)
-        wanted = _COUNTED_S / case.values.get("execution_time", _COUNTED_S)
+        reader = self._run.invocation.reader
+        assert reader
+        wanted = reader.counted_s / case.values.get("execution_time", reader.counted_s)
         count = min(10 ** max(round(math.log10(wanted)), 0), _MOST_ITERATIONS)
         try:
             used = self._alone(case.name, self._iterations.setdefault(case.name, count))
