@@ -1,12 +1,14 @@
 """Runs through a real sshd, and through the real adb client and adbd in both protocols."""
 
 import json
+import os
 import signal
 from pathlib import Path
 
 import pytest
 
 from devices import SERIAL, Network, age_adb, cut_connections, start_adbd, start_sshd
+from projects import Checkout
 from support import has_ended, require, wait_until
 
 ODD = """a b 'c' "d" $HOME $(e) `f` \\n * é"""
@@ -193,3 +195,41 @@ def test_a_phone_is_detected_and_chooses_the_target(cli, network, zig_cache):
     for target in ("android21-arm64", "android24-x86_64"):
         error = cli.fails("run", "program:mine", "--target=far", f"--target_os={target}").stderr
         assert f"(API 23) on x86_64, x86, and cannot run {target}" in error
+
+
+def test_a_command_takes_its_files_along_and_is_measured_there(cli, far, zig_cache):
+    (cli.home / "big.txt").write_text("text")
+    (cli.home / "private").write_text("")
+    cpu = min(os.sched_getaffinity(0))
+    text = 'cat "$0" copy /proc/self/status; [ ! -e private ]'
+    words = [
+        "--target=far",
+        f"--cpus={cpu}",
+        "--prepare=cat big.txt > copy",
+        "--",
+        "sh",
+        "-c",
+        text,
+    ]
+    result = cli.json("run", *words, "big.txt", env=zig_cache)
+    output = (Path(result["path"]) / "stdout.txt").read_text()
+    assert output.startswith("texttext") and f"Cpus_allowed_list:\t{cpu}\n" in output
+    assert 0 < result["characteristics"]["peak_memory_mb"] < 10
+    said = cli.fails("run", "--target=far", "--prepare=echo no luck; exit 3", "--", "cat").stderr
+    assert "status 3\n    no luck" in said
+
+
+def test_a_projects_build_goes_along_with_its_own_shared_library(cli, network):
+    connect(cli, network, "ssh")
+    files = {
+        "ck.yaml": "programs: {p: {build: {system: cmake}, run: [$#build_path#$p], results: cases}}",
+        "CMakeLists.txt": "project(p C)\nset(CMAKE_SKIP_RPATH ON)\nadd_subdirectory(lib)\n"
+        "add_executable(p p.c)\ntarget_link_libraries(p own)",
+        "lib/CMakeLists.txt": "add_library(own SHARED own.c)",
+        "lib/own.c": r'const char *text = "{\"cases\": [{\"name\": \"a\", \"execution_time\": 2}]}";',
+        "p.c": '#include <stdio.h>\nextern char *text;\nint main() { fputs(text, fopen("cases.json", "w")); }',
+    }
+    assert Checkout(cli, files).json("run", "--target=far")["cases"] == [
+        {"name": "a", "execution_time": 2}
+    ]
+    assert list(network.folder.rglob("*.o")) == []

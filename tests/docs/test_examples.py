@@ -41,6 +41,8 @@ GIVEN = {
     "ck compare experiment": """
         ck add program:flags --template=c
         ck benchmark program:flags --size=9 --sweep.flags=-O1,-O2""",
+    "ck init": "mkdir p; cd p; echo 'bench: bench.c' >Makefile",
+    "ck import experiment": """echo '{"cases": [{"name": "a"}]}' >results.json""",
     "ck inspect model": """
         touch net.onnx; cp "$(ck find program:image-classify)/sample.png" photo.jpg""",
     "ck check_numerical program.output": "echo 1.001 >out.txt; echo 1.002 >ref.txt",

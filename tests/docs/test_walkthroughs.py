@@ -3,12 +3,14 @@
 import json
 import shutil
 import site
+import subprocess
 import venv
 
 import pytest
+import yaml
 
-from manual import Terminal, shell_blocks
-from support import ROOT
+from manual import Terminal, check, ck_commands, shell_blocks, tokens
+from support import ROOT, require
 
 NICENESS = {"argv": ["nice"], "metrics": {"nice": r"(-?\d+)"}}
 
@@ -32,15 +34,27 @@ def test_the_readme_installs_ck_from_a_fresh_clone(cli):
     assert (clone / "report.html").is_file()
 
 
-def test_the_tutorial_ends_with_the_teammates_result_compared(cli):
-    again = "ck compare experiment:columns experiment:rows --minimize=sum_ms --out=json >both.json"
-    Terminal(cli).type(commands_of("docs/tutorial.md") + again)
+def test_the_tutorial_blames_the_slowed_function_and_shares_its_results(cli):
+    shutil.copytree(ROOT / "docs/example-project", cli.home / "ck/docs/example-project")
+    output = Terminal(cli).type(commands_of("docs/tutorial.md"), cli.home / "ck")
     folder = cli.home / "ck-tutorial"
-    points = json.loads((folder / "both.json").read_text())["points"]
-    assert sorted(point["params"]["size"] for point in points) == [1024, 2048]
-    assert "cells[i * n + j]" in (folder / "you/CK/team/program/sum/sum.c").read_text()
-    assert len((folder / "rows.csv").read_text().splitlines()) == 1 + 2 * 10
+    (shown,) = (t.content for t in tokens(ROOT / "docs/tutorial.md") if t.info == "yaml")
+    assert shown in output and "The gate has failed" in output
+    assert "| `sum/1000` |" in (folder / "verdict.md").read_text()
+    assert len((folder / "matrix.csv").read_text().splitlines()) == 1 + 3 * 10
     assert not cli.repos.exists() and not cli.tools.exists()
+
+
+def test_the_jobs_for_ci_are_valid(tmp_path):
+    _, github, gitlab = (t.content for t in tokens(ROOT / "docs/ci.md") if t.info == "yaml")
+    (tmp_path / "job.yml").write_text(github)
+    subprocess.run([require("actionlint"), tmp_path / "job.yml"], check=True)
+    steps = yaml.safe_load(github)["jobs"]["benchmarks"]["steps"]
+    lines = [
+        *(step.get("run", "") for step in steps),
+        *yaml.safe_load(gitlab)["benchmarks"]["script"],
+    ]
+    assert [check(words) for words in ck_commands("\n".join(lines))] == [None, None]
 
 
 def test_the_example_plugin_adds_a_module_an_action_and_a_transport(cli, tmp_path):
