@@ -29,3 +29,21 @@ def record(name, *points):
     for each in {p.recording.id: p.recording for p in points}.values():
         save_recording(entry, each, [p for p in points if p.recording.id == each.id])
     return entry
+
+
+def over_commits(name, commits, times, provenance=lambda number: {}, at=1):
+    """Record each case's ``times``, one at each commit, newest first. Returns the experiment."""
+    points = []
+    for number, commit in enumerate(commits):
+        repos = {"repos": {"ck.yaml": {"commit": commit, "diff": ""}}}
+        made = recording(at + len(commits) - number, provenance=repos)
+        shared = {"machine": {"name": "host"}, **repos, **provenance(number)}
+        for case, values in times.items():
+            value = values[number] * (1 + 0.002 * (number * 7 % 5 - 2))
+            params, samples = {"case": case}, [{"execution_time": value}]
+            points.append(
+                Point(
+                    made, point_id(params), params, shared, samples, complete=True, details=params
+                )
+            )
+    return record(name, *points)

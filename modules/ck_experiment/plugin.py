@@ -22,7 +22,7 @@ def ck_hookspecs() -> list[object]:
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_experiment.actions import add, benchmark, compare, export, replay, show
+    from ck_experiment.actions import add, benchmark, bisect, compare, export, history, replay, show
     from ck_experiment.actions.autotune import autotune
     from ck_experiment.actions.importing import import_results
     from ck_experiment.actions.report import report
@@ -36,6 +36,8 @@ def ck_actions() -> list[Callable[..., object]]:
         show.show,
         export.export,
         compare.compare,
+        history.history,
+        bisect.bisect,
         report,
     ]
 

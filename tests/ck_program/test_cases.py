@@ -158,9 +158,7 @@ def test_pytest_benchmark_names_its_cases_and_gives_a_wrong_one_no_timing(cli):
     twins = {f"tests/test_{letter}.py::test_twin" for letter in "ab"}
     assert set(cases) == {"test_nap[1]", "test_nap[3]", "test_wrong", *twins}
     assert cases["test_nap[3]"]["execution_time"] >= 0.003
-    assert (
-        "assert 2 == 3" in cases["test_wrong"]["error"] and len(cases["test_wrong"]) == 1
-    )
+    assert "assert 2 == 3" in cases["test_wrong"]["error"] and len(cases["test_wrong"]) == 1
     assert "test_wrong: assert" in project.fails("run", "--cases=test_wrong").stderr
     assert "no case" in project.fails("run", "--cases=nothing").stderr
     (case,) = project.json("run", "--cases=*b.py::*", "--counters=page_faults")["cases"]

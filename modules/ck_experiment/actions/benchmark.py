@@ -8,46 +8,35 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from ck import Cid, CkError, Context, action
-from ck_experiment.actions.measured import Benchmarked, Recorded
-from ck_experiment.analysis.criteria import INSTRUCTIONS, Criteria
-from ck_experiment.analysis.verdicts import Comparison, NothingToPair, compare_points
+from ck_experiment.actions.batch import Batch
+from ck_experiment.actions.measured import Benchmarked
+from ck_experiment.analysis.criteria import Criteria
+from ck_experiment.analysis.verdicts import (
+    PointComparison,
+)
 from ck_experiment.extras import require
-from ck_experiment.measuring.jobs import CURRENT, PointJob, Settings, is_baseline
+from ck_experiment.history.backfill import PastOptions
+from ck_experiment.measuring.effort import Effort
+from ck_experiment.measuring.jobs import CURRENT
 from ck_experiment.measuring.programs import Subject, subjects
-from ck_experiment.measuring.recording import ActiveRecording, recording_into
-from ck_experiment.measuring.rounds import RoundRunner
-from ck_experiment.measuring.sweeps import VERSION
 from ck_experiment.measuring.versions import NotAtRevision, Version
-from ck_experiment.records.points import Goal
 from ck_experiment.report.ci import CiFiles
 from ck_package import declared_options
-from ck_program import MEASURING_OPTIONS, LaunchOptions, NoCaseMatches, Place
+from ck_program import MEASURING_OPTIONS, LaunchOptions, Place
 
 if TYPE_CHECKING:
     from ck_experiment.cluster.client import Cluster
 
-_REPETITIONS, _OF_COUNTS, _MOST_FOR_PRECISION, _FURTHER = 10, 3, 100, 16
-_ALPHA = 0.05
 _RESERVED = ("dry_run",)
-_YIELDING = (*MEASURING_OPTIONS, "max_repetitions", "thresholds", "markdown", "junit")
-
-
-@dataclass(frozen=True)
-class Effort:
-    """How often each point is run.
-
-    Args (Repeating):
-        repetitions: Timed runs of each point: 10, at most 100 with --precision, or 3 if only
-            instructions matter.
-        precision: Stop once each 95% interval is within this fraction of its median.
-        warmups: Runs of each point that come first and do not count: 1, or 0 for instructions.
-        cooldown: Seconds to pause before each run.
-    """
-
-    repetitions: int | None = None
-    precision: float | None = None
-    warmups: int | None = None
-    cooldown: float = 0
+_YIELDING = (
+    *MEASURING_OPTIONS,
+    "max_repetitions",
+    "thresholds",
+    "markdown",
+    "junit",
+    "commits",
+    "every",
+)
 
 
 @dataclass(frozen=True)
@@ -116,6 +105,7 @@ def benchmark(
     workers: int | None = None,
     effort: Effort,
     baseline: BaselineOptions,
+    past: PastOptions,
     files: CiFiles,
     place: Place,
     options: LaunchOptions,
@@ -144,11 +134,19 @@ def benchmark(
         limits = baseline.min_effect, baseline.thresholds
         asked = Criteria.asked(minimize, maximize, *limits, context.reporter)
         chosen = subjects(context, cid, options, place, sweep or {})
-        settings = [_settings(each, asked, effort, baseline, len(chosen)) for each in chosen]
+        most, against = baseline.max_repetitions, baseline.against
+        settings = [
+            effort.settings(each, asked.over(each.criteria), most, len(chosen), bool(against))
+            for each in chosen
+        ]
+        if past.commits and (against or files.markdown or files.junit):
+            raise CkError("--commits compares nothing", hint="ck history then finds the steps")
         with ExitStack() as stack:
-            versions = [_versions(each, baseline.against, stack, len(chosen)) for each in chosen]
+            versions = [_versions(each, against, stack, len(chosen)) for each in chosen]
             cluster = stack.enter_context(_cluster(context, scheduler, workers))
-            batch = _Batch(record_uoa, resume, baseline.against, cluster, not scheduler)
+            batch = Batch(record_uoa, resume, against, cluster, not scheduler)
+            if past.commits:
+                return batch.fill_in(context, past, list(zip(chosen, settings, strict=True)))
             for each in zip(chosen, settings, versions, strict=True):
                 batch.record(*each)
         comparison = batch.compare() if baseline.against else None
@@ -159,6 +157,13 @@ def benchmark(
     failures = batch.failures(context)
     points = [point for each in batch.recorded for point in each.points]
     files.write(comparison, points, failures if comparison else ())
+    if comparison and (
+        unsure := [c for c in comparison.points if c.verdict == "same" and c.is_in_doubt]
+    ):
+        worst = min(unsure, key=PointComparison.rank)
+        if worst.ratio and abs(worst.ratio - 1) >= worst.threshold:
+            change = f"{worst.name or worst.subject} at {worst.ratio - 1:+.1%}"
+            context.reporter.warn(f"the noise leaves {len(unsure)} in doubt, most of all {change}")
     if failures:
         raise CkError(
             "\n".join(failures),
@@ -167,40 +172,6 @@ def benchmark(
     if comparison and (baseline.fail_on_regression or not comparison.points):
         comparison.gate(result)
     return result
-
-
-def _settings(
-    subject: Subject, asked: Criteria, effort: Effort, baseline: BaselineOptions, count: int
-) -> Settings:
-    """The settings for one of ``count`` programs, which share the risk of a false verdict."""
-    meta, options = subject.program.checked_meta(), subject.options
-    goals, limits = (
-        (meta.get("minimize"), meta.get("maximize")),
-        (meta.get("min_effect"), meta.get("thresholds")),
-    )
-    own = Criteria.asked(*goals, *limits, subject.context.reporter)
-    criteria = asked.over(own).over(Criteria([Goal()])).among(subject.metrics)
-    is_exact = [goal.name for goal in criteria.goals] == [INSTRUCTIONS]
-    repetitions, most = effort.repetitions, baseline.max_repetitions
-    if repetitions is None and effort.precision:
-        repetitions = _MOST_FOR_PRECISION
-    elif repetitions is None:
-        repetitions = min(_OF_COUNTS if is_exact else _REPETITIONS, most or _REPETITIONS)
-        most = most or (_FURTHER * repetitions if baseline.against else None)
-    return Settings(
-        criteria.goals[0],
-        repetitions,
-        int(not is_exact) if effort.warmups is None else effort.warmups,
-        effort.precision,
-        effort.cooldown,
-        options.timeout,
-        most,
-        options.cases,
-        tuple(options.counters),
-        options.memcheck,
-        criteria,
-        _ALPHA / count,
-    )
 
 
 def _versions(subject: Subject, against: str, scratch: ExitStack, count: int) -> list[Version]:
@@ -215,93 +186,6 @@ def _versions(subject: Subject, against: str, scratch: ExitStack, count: int) ->
         if count == 1:
             raise
         return [current]
-
-
-class _Batch:
-    """Measures a command's programs one after the other, each into a recording of its own."""
-
-    def __init__(
-        self, record_uoa: str, resume: bool, against: str, cluster: Cluster | None, inherits: bool
-    ) -> None:
-        self._record_uoa, self._resume, self._against = record_uoa, resume, against
-        self._cluster, self._inherits = cluster, inherits
-        self._settings: list[Settings] = []
-        self._no_cases: CkError = NoCaseMatches("no case matches --cases")
-        self._done: list[Recorded] = []
-
-    @property
-    def recorded(self) -> list[Recorded]:
-        if not self._done:
-            raise self._no_cases
-        return self._done
-
-    def record(self, subject: Subject, settings: Settings, versions: list[Version]) -> None:
-        recording = recording_into(
-            subject.context,
-            self._record_uoa,
-            "benchmark",
-            subject.program,
-            settings,
-            plan={**subject.sweep.flags(), "against": self._against or None},
-            resume=self._resume,
-            compared=versions if self._against else (),
-            inherits=self._inherits,
-            details={"batch": self._done[0].points[0].recording.batch} if self._done else {},
-        )
-        with recording as active:
-            groups = [active.jobs(versions, choices) for choices in subject.combinations]
-            self._measure(subject.context, active, groups)
-        if not (points := [point for group in groups for job in group for point in job.points]):
-            return
-        goals = settings.criteria.among({n for p in points[:1] for n in p.characteristics}).goals
-        self._done.append(Recorded(str(active.experiment), active.recording.id, goals, points))
-        self._settings.append(settings)
-
-    def compare(self) -> Comparison:
-        parts = []
-        for recorded, settings in zip(self.recorded, self._settings, strict=True):
-            old, new = ([p for p in recorded.points if is_baseline(p) == s] for s in (True, False))
-            criteria, alpha = settings.criteria, settings.alpha
-            try:
-                parts.append(compare_points(old, new, criteria, alpha=alpha, ignore=VERSION))
-            except NothingToPair as error:
-                parts.append(Comparison(settings.goal, [], error.unpaired, {}))
-        return Comparison.joined(parts)
-
-    def failures(self, context: Context) -> list[str]:
-        """Warn of what is in doubt, and say what has failed."""
-        found, matched = [], set()
-        for recorded, settings in zip(self.recorded, self._settings, strict=True):
-            recorded.warn(context.reporter)
-            # A case that this change has mended is no failure of it.
-            if failed := [
-                p for p in recorded.points if p.error and not (p.case and is_baseline(p))
-            ]:
-                found.append(recorded.failure(failed))
-            unused = settings.criteria.unused_patterns({point.case for point in recorded.points})
-            matched |= settings.criteria.thresholds.keys() - set(unused)
-        if not found and not any(settings.cases for settings in self._settings):
-            patterns = (p for each in self._settings for p in each.criteria.thresholds)
-            found += [
-                f"the threshold of {p} matches no case"
-                for p in dict.fromkeys(patterns)
-                if p not in matched
-            ]
-        return found
-
-    def _measure(
-        self, context: Context, active: ActiveRecording, groups: list[list[PointJob]]
-    ) -> None:
-        due = [[job for job in group if not job.point.complete] for group in groups]
-        if kept := sum(len(job.points) for group in groups for job in group if job.point.complete):
-            context.reporter.note(f"Keeping {kept} points that are already measured")
-        if self._cluster:
-            self._cluster.measure(list(filter(None, due)), active.settings, active.recorder)
-            return
-        with RoundRunner(active.settings, active.recorder, context.reporter) as runner:
-            runner.measure([job for group in due for job in group])
-        for error in runner.failures.values():
-            self._no_cases = error if isinstance(error, NoCaseMatches) else self._no_cases
 
 
 def _cluster(

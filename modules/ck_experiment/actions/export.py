@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from ck import Cid, CkError, Context, action, staged_file
-from ck_experiment.analysis.filters import chosen_points, outcome, why_empty
+from ck_experiment.analysis.filters import COMMIT, chosen_points, outcome, why_empty
 from ck_experiment.records.experiments import MODULE
 from ck_experiment.records.points import Point
 
@@ -134,7 +134,8 @@ class Rows:
                 while column in names or (column != name and column in group):
                     column = prefix + column
                 names[column] = None
-        return [*_LEADING, *list(names)[len(_LEADING) + len(_TRAILING) :], *_TRAILING]
+        own = list(names)[len(_LEADING) + len(_TRAILING) :]
+        return [*_LEADING, *own, *_TRAILING, f"ck.{COMMIT}" if COMMIT in names else COMMIT]
 
     def __iter__(self) -> Iterator[list[Any]]:
         self._spool.seek(0)
@@ -153,7 +154,11 @@ class Rows:
         recording = point.recording
         origin = (recording.id, recording.time, recording.subject, point.id, point.machine)
         leading = (*origin, outcome(point), point.emulated)
-        trailing = (point.error or None, "; ".join(map(str, point.warnings)) or None)
+        trailing = (
+            point.error or None,
+            "; ".join(map(str, point.warnings)) or None,
+            point.commit or None,
+        )
         self._spool.write(pickle.dumps((leading, point.params, samples, trailing)))
         self._points += 1
         self.count += len(samples) or 1

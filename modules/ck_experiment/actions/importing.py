@@ -10,12 +10,13 @@ from ck import Cid, CkError, Context, action
 from ck_experiment.actions.measured import Benchmarked, Recorded
 from ck_experiment.measuring.jobs import case_details
 from ck_experiment.measuring.sweeps import CASE
+from ck_experiment.provenance.revisions import resolved, top_of
 from ck_experiment.records.experiments import MODULE, open_experiment
 from ck_experiment.records.points import Goal, Point, Recording, point_id
 from ck_experiment.records.recorder import save_recording
 from ck_package import digest
 from ck_program import Case, Selection, read_results
-from ck_repo import Secrets
+from ck_repo import Git, Secrets
 
 
 @action("import", module=MODULE)
@@ -26,6 +27,7 @@ def import_results(
     file: Path | None = None,
     format: str = "",
     cases: str = "",
+    commit: str = "",
 ) -> Benchmarked:
     """Record the results that Google Benchmark, pytest-benchmark, hyperfine or Criterion wrote.
 
@@ -36,6 +38,7 @@ def import_results(
         file: A result file, or Criterion's folder.
         format: The reader to use, if the file's format is not recognised.
         cases: Only the cases that these names or patterns match.
+        commit: The revision, of the repository that you are in, at which they were measured.
 
     Example:
         ck import experiment:nightly --file=results.json
@@ -55,11 +58,15 @@ def import_results(
             raise CkError(f"{path} repeats {origins[stamp]}, and is no further evidence")
         origins[stamp] = path
         processes += found
+    top = top_of(Path.cwd())
+    if commit and not top:
+        raise CkError("--commit needs a git repository, and this folder is in none")
+    details = {"commit": resolved(Git(top), commit)} if commit and top else {}
     experiment = open_experiment(context, str(cid))
     command = shlex.join(["ck", "import", str(cid), *(path.name for path in paths)])
     provenance = {"ck": ck.__version__}
     recording = Recording.new(
-        "import", "import", command=command, goal=Goal(), provenance=provenance
+        "import", "import", command=command, goal=Goal(), provenance=provenance, details=details
     )
     points = _points(recording, processes, Secrets(experiment, {}))
     save_recording(experiment, recording, points)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ck import Reporter, Table
@@ -35,12 +36,13 @@ class Measured:
     units: dict[str, dict[str, str]]
     counted: str
     """How its instructions were counted, if they were."""
+    commit: str
 
     @classmethod
     def of(cls, point: Point) -> Measured:
         units, counted = point.details.get("units", {}), point.details.get("counted", "")
         facts = point.machine, point.emulated, point.error, point.warnings, point.recording.subject
-        return cls(point.id, point.params, summaries(point), *facts, units, counted)
+        return cls(point.id, point.params, summaries(point), *facts, units, counted, point.commit)
 
 
 @dataclass(frozen=True)
@@ -108,6 +110,9 @@ class Benchmarked:
     points: list[Measured]
     comparison: Comparison | None
     recordings: list[Recorded]
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why each of ``--commits`` that could not be measured was passed over."""
+    _is_past: bool = False
 
     @classmethod
     def of(cls, recordings: list[Recorded], comparison: Comparison | None = None) -> Benchmarked:
@@ -117,6 +122,12 @@ class Benchmarked:
         )
 
     def view(self) -> Iterator[object]:
+        if self._is_past:
+            commits = len({point.commit for point in self.points})
+            yield f"{commits} commits have results, and {len(self.skipped)} were skipped."
+            for experiment in dict.fromkeys(each.experiment for each in self.recordings):
+                yield f"Next: ck history {shlex.quote(experiment)}"
+            return
         measured = iter(self.points)
         for each in self.recordings:
             own = [next(measured) for _ in each.points]

@@ -26,7 +26,7 @@ from ck_experiment.statistics.summaries import (
     with_unit,
 )
 
-_FACTS = ("recording", "subject", "machine")
+_FACTS = ("recording", "commit", "subject", "machine")
 _MAIN_CHARACTERISTICS = 2
 _ERROR_WIDTH = 60
 
@@ -43,6 +43,8 @@ class Row:
     error: str
     warnings: list[str]
     pareto: bool
+    commit: str
+    dirty: bool
 
 
 @dataclass
@@ -57,8 +59,16 @@ class Shown:
 
     def view(self) -> Iterator[object]:
         if self.points:
-            facts = [n for n in _FACTS if len({getattr(row, n) for row in self.points}) > 1]
+            facts = [n for n in _FACTS if len({_fact(row, n) for row in self.points}) > 1]
             shared = {n: getattr(self.points[0], n) for n in ("machine",) if n not in facts}
+            taken = {*self.points[0].params, *self._choices, *self._characteristics}
+            titles = {
+                name: f"ck.{name}" if name == "commit" and name in taken else name
+                for name in _FACTS
+            }
+            shared |= (
+                {} if "commit" in facts else {titles["commit"]: _fact(self.points[0], "commit")}
+            )
             shared |= {k: v for k, v in self.points[0].params.items() if k not in self._choices}
             subject = "" if "subject" in facts else self.points[0].subject
             shared = {k: v for k, v in shared.items() if v != "" and not is_routine(k, [v])}
@@ -67,12 +77,19 @@ class Shown:
             measured = [
                 text for name in self._characteristics for text in (with_unit(name), "95% interval")
             ]
-            headers = ["point", *facts, *self._choices, "runs", *measured, "notes"]
+            headers = [
+                "point",
+                *map(titles.__getitem__, facts),
+                *self._choices,
+                "runs",
+                *measured,
+                "notes",
+            ]
             yield Table(headers, [self._cells(row, facts) for row in self._rows])
         yield from self._remarks
 
     def _cells(self, row: Row, facts: list[str]) -> list[str]:
-        cells = [row.id, *(getattr(row, fact) for fact in facts)]
+        cells = [row.id, *(_fact(row, fact) for fact in facts)]
         cells += [as_text(row.params.get(name, "-")) for name in self._choices]
         cells.append(str(max((summary.n for summary in row.statistics.values()), default=0)))
         for summary in map(row.statistics.get, self._characteristics):
@@ -98,7 +115,7 @@ def show(
 
     Args:
         where: Conditions on a choice, a characteristic's median, or on point, machine, subject,
-            recording or status: --where.tile=8,16 or '--where.execution_time=<0.5'.
+            recording, commit or status: --where.tile=8,16 or '--where.execution_time=<0.5'.
         characteristics: The characteristics to show, in place of the main ones.
         minimize: Sort by these, least first, and mark the points of the Pareto front.
         maximize: As minimize, for characteristics of which more is better.
@@ -135,10 +152,15 @@ def show(
     return Shown(rows, visible, varying(points), names or _main_characteristics(points), remarks)
 
 
+def _fact(row: Row, name: str) -> str:
+    return row.commit[:8] + "+" * row.dirty if name == "commit" else str(getattr(row, name))
+
+
 def _lightened(point: Point) -> Point:
     """The point without provenance and curves, which are most of a large experiment's memory."""
-    recording = replace(point.recording, provenance={})
-    provenance = {"machine": {"name": point.machine}}
+    repos = {"repos": {"": {"commit": point.commit, "diff": "+" * point.is_dirty}}}
+    recording = replace(point.recording, provenance=repos)
+    provenance = {"machine": {"name": point.machine}, **repos}
     return replace(point, recording=recording, provenance=provenance, curves={})
 
 
@@ -159,6 +181,8 @@ def _row(point: Point, on_front: bool) -> Row:
         error=point.error,
         warnings=point.warnings,
         pareto=on_front,
+        commit=point.commit,
+        dirty=point.is_dirty,
     )
 
 

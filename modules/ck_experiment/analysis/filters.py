@@ -12,9 +12,15 @@ from ck_experiment.records.experiments import flaws, read_points, recording_file
 from ck_experiment.records.points import Goal, Point
 
 STATUSES = ("ok", "failed", "incomplete", "noisy", "emulated")
+COMMIT = "commit"
+"""A column and a filter, unless a parameter or result has that name: then it is ``ck.commit``."""
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Condition = Callable[[Any], bool]
+
+
+class _Hash(str):
+    """A commit's name, which any start of it matches."""
 
 
 def outcome(point: Point) -> str:
@@ -33,6 +39,7 @@ _FACTS: dict[str, Callable[[Point], list[str]]] = {
     "recording": lambda point: [point.recording.id],
     "subject": lambda point: [point.recording.subject],
     "status": statuses,
+    "ck.commit": lambda point: [_Hash(point.commit)],
 }
 
 
@@ -117,8 +124,9 @@ def _values(point: Point, name: str) -> list[Any]:
         return _FACTS[name](point)
     if (choice := name.removeprefix("params.")) in point.params:
         return [point.params[choice]]
-    median = point.median(name.removeprefix("characteristics."))
-    return [] if median is None else [median]
+    if (median := point.median(name.removeprefix("characteristics."))) is not None:
+        return [median]
+    return [_Hash(point.commit)] if name == COMMIT else []
 
 
 def _test(name: str, text: str) -> Callable[[list[Any]], bool]:
@@ -155,6 +163,8 @@ def _one_of(name: str, text: str) -> Condition:
     numbers = set(map(_number, words))
 
     def condition(value: Any) -> bool:
+        if isinstance(value, _Hash):
+            return value.startswith(tuple(filter(None, words))) or value in words
         if isinstance(value, bool):
             return as_text(value) in words or str(value).lower() in words
         return as_text(value) in words or (isinstance(value, (int, float)) and value in numbers)

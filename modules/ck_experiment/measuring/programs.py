@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry
+from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.measuring.sweeps import Choices, Sweep, listed_values, to_options
-from ck_experiment.records.points import flattened
+from ck_experiment.records.points import Goal, flattened
 from ck_program import COMPILER_OPTIONS, LaunchOptions, Place, Program, command_context
 
 
@@ -21,6 +22,14 @@ class Subject:
     options: LaunchOptions
     sweep: Sweep
     combinations: list[Choices]
+
+    @property
+    def criteria(self) -> Criteria:
+        """What its meta says to judge."""
+        meta, reporter = self.program.checked_meta(), self.context.reporter
+        goals = meta.get("minimize"), meta.get("maximize")
+        own = Criteria.asked(*goals, meta.get("min_effect"), meta.get("thresholds"), reporter)
+        return own.over(Criteria([Goal()]))
 
     @property
     def metrics(self) -> list[str]:

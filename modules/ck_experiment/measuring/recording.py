@@ -61,6 +61,12 @@ class ActiveRecording:
         return jobs
 
 
+def experiment_for(context: Context, record_uoa: str, program: Entry) -> Entry:
+    """The experiment that is named, or else the program's own. ``REPO::`` names only its repo."""
+    name = record_uoa or program.checked_meta().get("record_uoa") or program.name
+    return open_experiment(context, name + program.name if name.endswith("::") else name)
+
+
 @contextlib.contextmanager
 def recording_into(
     context: Context,
@@ -84,8 +90,7 @@ def recording_into(
     that the program gets this process's variables and affinity, which must then be the same too.
     """
     from_environment(plan)  # to fail before a recording is begun
-    name = record_uoa or program.checked_meta().get("record_uoa") or program.name
-    experiment = open_experiment(context, name + program.name if name.endswith("::") else name)
+    experiment = experiment_for(context, record_uoa, program)
     plan = {**plan, **{option_key(program, k): v for k, v in settings.measuring_flags().items()}}
     secrets, source = Secrets(program, plan), source_digest(program)
     plan = {**secrets.hide_choices(plan), **settings.goal_flags()}
@@ -124,13 +129,20 @@ def recording_into(
             **({"secrets": hidden} if hidden else {}),
         }
         flags = {**plan, **(effort or {}), **settings.flags()}
+        if commit := details.get("commit"):
+            flags[option_key(program, "commits")] = f"{commit[:12]}~..{commit[:12]}"
+        repos = (
+            {program.repo.name: {"commit": commit, "diff": ""}}
+            if commit
+            else repo_states([program])
+        )
         flags[option_key(program, "max_repetitions")] = settings.max_repetitions
         recording = Recording.new(
             kind,
             subject,
             command=command_line(kind, "" if is_bare else subject, flags),
             goal=settings.goal,
-            provenance={"repos": secrets.hide(repo_states([program]))},
+            provenance={"repos": secrets.hide(repos)},
             details=details,
         )
         path = save_recording(experiment, recording)

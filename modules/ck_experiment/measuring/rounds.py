@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import random
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,9 @@ from ck_program import Case, Launch, NoCaseMatches, Place, Program, Sampler
 _CURVE_POINTS = 400
 _SAME_IN_A_POINT = ("source", "build", "deps", "machine", INHERITED)
 _MOST_HELD = 32  # each holds a few open locks, and a process may have only so many files
+
+Doubt = Callable[[Sequence[Point]], set[str]]
+"""Gives the ids of the points that need more repetitions."""
 
 
 class GoalNotReported(CkError):
@@ -97,19 +100,22 @@ class RoundRunner(contextlib.ExitStack):
                 self._recorder.start(job.point)
         return built_jobs
 
-    def time(self, built_jobs: list[_BuiltJob]) -> None:
-        """Run every point once a round, in a new order each time, so that drift favours none."""
+    def time(self, built_jobs: list[_BuiltJob], doubt: Doubt | None = None) -> None:
+        """Run every point once a round, in a new order each time, so that drift favours none.
+
+        After each stage go on only those in ``doubt``: by default, those that the gate doubts.
+        """
         for built in built_jobs:
             built.readings.append(built.monitor.reading())
         first, *further = self._settings.stages
         self._rounds(built_jobs, first, None)
         doubtful: set[str] | None = None
         for count in further:
-            if not (doubtful := self._in_doubt(built_jobs, doubtful)):
+            found = (doubt or self._in_doubt)([p for built in built_jobs for p in built.job.points])
+            if not (doubtful := found if doubtful is None else found & doubtful):
                 break
-            self._reporter.note(
-                f"{len(doubtful) // 2} in doubt, which go on to {count} repetitions"
-            )
+            if not doubt:
+                self._reporter.note(f"{len(doubtful) // 2} in doubt go on to {count} repetitions")
             self._rounds(built_jobs, count, doubtful)
         for monitor in {built.monitor for built in built_jobs}:
             monitor.reading(max_age_s=1)
@@ -181,15 +187,14 @@ class RoundRunner(contextlib.ExitStack):
                     self._run(built, points, number >= warmups)
                     bar.update(done := done + 1, total)
 
-    def _in_doubt(self, built_jobs: list[_BuiltJob], among: set[str] | None) -> set[str]:
-        points = [point for built in built_jobs for point in built.job.points]
+    def _in_doubt(self, points: Sequence[Point]) -> set[str]:
         old, new = ([p for p in points if is_baseline(p) == side] for side in (True, False))
         try:
             criteria, alpha = self._settings.criteria, self._settings.alpha
             comparison = compare_points(old, new, criteria, alpha=alpha, ignore=VERSION)
         except CkError:  # which the verdict will give again
             return set()
-        return {p.id for p in in_doubt(comparison) if among is None or p.id in among}
+        return {p.id for p in in_doubt(comparison)}
 
     def _run(self, built: _BuiltJob, due: list[Point], counts: bool) -> None:
         if self._settings.cooldown_s:

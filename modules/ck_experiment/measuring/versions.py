@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,19 +56,16 @@ class Version:
         """``name`` is another program's address, or a revision. ``scratch`` outlasts its runs."""
         if ":" in name and not commit:
             return cls.current(context, context.store.entry(Cid.parse(name)), name)
-        checkout = checked_out(context, program.repo, commit or name)
-        reporter, cid = (
-            _quiet(context),
-            Cid(checkout.repo.name, "program", program.uid),
-        )
+        checkout = scratch.enter_context(checked_out(context, program.repo, commit or name))
         if program.project and checkout.repo.path.is_dir():
-            project = _earlier_project(program.project, checkout, scratch)
-            earlier, cid = Context(reporter, project=project), program.cid
+            project, cid = _earlier_project(program.project, checkout.repo.path), program.cid
+            earlier = Context(_quiet(context), project=project)
         else:
-            earlier = Context(reporter, overlay=checkout.repo)
+            cid = Cid(checkout.repo.name, "program", program.uid)
+            earlier = Context(_quiet(context), overlay=checkout.repo)
         for entry in earlier.store.entries(cid):
             return cls(name, earlier, entry, checkout, program.repo.name)
-        raise NotAtRevision(f"{program} does not exist at revision {name}")
+        raise NotAtRevision(f"{program} does not exist at revision {name or commit[:8]}")
 
     @property
     def identity(self) -> str:
@@ -104,16 +99,12 @@ def _quiet(context: Context) -> QuietReporter:
     return context.once(QuietReporter, lambda: QuietReporter(context.reporter))
 
 
-def _earlier_project(live: Project, checkout: Checkout, scratch: contextlib.ExitStack) -> Project:
+def _earlier_project(live: Project, folder: Path) -> Project:
     """A project in a revision's copy. One from before its ck.yaml is described by today's."""
-    identity, folder, root = f"{live.folder} as it was", checkout.repo.path, checkout.copy
-    if live.file:
-        own = folder / Project.FILE
-        return Project(folder, identity=identity, file=own if own.exists() else live.file)
-    # A bare command runs among the files, and must not leave anything in the cache.
-    private = Path(scratch.enter_context(tempfile.TemporaryDirectory(dir=root.parent)))
-    shutil.copytree(root, private, symlinks=True, dirs_exist_ok=True)
-    return Project(private / folder.relative_to(root), identity=identity, document=live.document)
+    identity, own = f"{live.folder} as it was", folder / Project.FILE
+    if not live.file:
+        return Project(folder, identity=identity, document=live.document)
+    return Project(folder, identity=identity, file=own if own.exists() else live.file)
 
 
 def from_environment(choices: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import os
+import itertools
 import re
 import shlex
 import tempfile
@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from ck import CkError, Context, Entry, Project, Repo
-from ck_package import digest
+from ck import CkError, Context, Entry, Project, Repo, locked, remove_tree
+from ck_package import InUse, digest
 from ck_repo import Git, is_clone, is_secret_file
 
 MAX_DIFF_BYTES = 2**18
@@ -41,10 +41,10 @@ def repo_states(
     repos = dict.fromkeys(entry.repo for entry in entries)
     states = {}
     with contextlib.suppress(CkError):  # git is optional, and the files' digests remain
-        gits = {r.name: git for r in repos if is_users(r) and (git := _tracking(r))}
+        gits = {r.name: git for r in repos if is_users(r) and (git := tracking(r))}
         for file in inputs:
             known = [*(repo.path.resolve() for repo in repos), *(g.folder for g in gits.values())]
-            if not any(map(file.is_relative_to, known)) and (top := _top(file)):
+            if not any(map(file.is_relative_to, known)) and (top := top_of(file)):
                 gits[top.name + "/" * (top.name in gits)] = Git(top)
         for name, git in gits.items():
             if commit := git.commit_at("HEAD"):
@@ -58,54 +58,71 @@ def is_users(repo: Repo) -> bool:
     return not repo.read_only or repo.name == Project.FILE
 
 
-def checked_out(context: Context, repo: Repo, revision: str) -> Checkout:
-    """Copy the whole project that holds a repo as it was, unless a copy is in the cache."""
-    if not (git := _tracking(repo)):
+def repository_of(repo: Repo) -> Git:
+    """The git repository that holds a repo or a project."""
+    if not (git := tracking(repo)):
+        title = str(repo.path) if repo.name == Project.FILE else f"repo {repo.name}"
         hint = "to compare with another program, write --against=program:NAME"
-        raise CkError(f"{_title(repo)} has no commits, so it has no revision {revision}", hint=hint)
+        raise CkError(f"{title} has no commits, so it has no revisions", hint=hint)
+    return git
+
+
+def resolved(git: Git, revision: str) -> str:
+    """The commit that a revision means."""
     if revision.startswith("-") or not (commit := git.commit_at(revision)):
-        raise CkError(
-            f"{_title(repo)} has no revision {revision}", hint=_how_to_fetch(git, revision)
-        )
+        hint = how_to_fetch(git, revision)
+        raise CkError(f"{git.folder} has no revision {revision}", hint=hint)
+    return commit
+
+
+@contextlib.contextmanager
+def checked_out(context: Context, repo: Repo, revision: str) -> Iterator[Checkout]:
+    """A copy of the whole project that holds a repo, as it was.
+
+    Copies take turns in the same few folders, so that each finds the builds of the last.
+    """
+    git = repository_of(repo)
+    commit = resolved(git, revision)
     trees = list(_trees(git, commit, git.folder))
-    key = digest([(live.relative_to(git.folder), tree) for _, tree, live in trees])
-    copy = context.home.cache / "checkouts" / key
-    if not copy.exists():
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=copy.parent) as new:
-            for source, tree, live in trees:
-                _write_tree(source, tree, Path(new, key, live.relative_to(git.folder)))
-            with contextlib.suppress(OSError):  # another command has just made it
-                os.rename(Path(new, key), copy)
-    folder = copy / repo.path.resolve().relative_to(git.folder)
-    outermost = Path(git.ask("rev-parse", "--show-superproject-working-tree") or git.folder)
-    earlier = Repo(f"{repo.name}@{commit[:8]}", key, folder, read_only=True)
-    return Checkout(earlier, commit, copy, git.folder, outermost)
+    with _free_folder(context.home.cache / "checkouts", git.folder) as copy:
+        for source, tree, live in trees:
+            _write_tree(source, tree, copy / live.relative_to(git.folder))
+        folder = copy / repo.path.resolve().relative_to(git.folder)
+        outermost = Path(git.ask("rev-parse", "--show-superproject-working-tree") or git.folder)
+        earlier = Repo(f"{repo.name}@{commit[:8]}", copy.name, folder, read_only=True)
+        yield Checkout(earlier, commit, copy, git.folder, outermost)
 
 
-def _title(repo: Repo) -> str:
-    return str(repo.path) if repo.name == Project.FILE else f"repo {repo.name}"
+@contextlib.contextmanager
+def _free_folder(parent: Path, live: Path) -> Iterator[Path]:
+    def refuse() -> None:
+        raise InUse("")
+
+    with contextlib.ExitStack() as stack:
+        for number in itertools.count():
+            folder = parent / digest(str(live), number)
+            with contextlib.suppress(InUse):
+                stack.enter_context(locked(folder.with_suffix(".lock"), on_wait=refuse))
+                break
+        remove_tree(folder)
+        stack.callback(remove_tree, folder)
+        yield folder
 
 
-def _how_to_fetch(git: Git, revision: str) -> str:
+def how_to_fetch(git: Git, revision: str) -> str:
     """The command that brings a revision which a partial clone, as CI makes them, may lack."""
     is_shallow = git.ask("rev-parse", "--is-shallow-repository") == "true"
-    name, remotes = re.split(r"[~^@]", revision)[0], git.ask("remote").split()
-    remote, _, branch = name.partition("/")
-    if name == revision and branch and remote in remotes:
-        wanted = f"{remote} {shlex.quote(f'+{branch}:refs/remotes/{name}')}"
-    elif name == revision and name != "HEAD" and is_shallow:
-        is_hash = re.fullmatch("[0-9a-f]{40,}", name)
-        wanted = (
-            ""
-            if re.fullmatch("[0-9a-f]{4,39}", name)
-            else "origin " + shlex.quote(name if is_hash else f"{name}:{name}")
-        )
+    remote, _, branch = revision.partition("/")
+    if re.search(r"[~^@]|^HEAD$|^[0-9a-f]{4,39}$", revision):  # which no server can be asked for
+        wanted = []
+    elif branch and remote in git.ask("remote").split():
+        wanted = [remote, f"+{branch}:refs/remotes/{revision}"]
     else:
-        wanted = ""
+        is_hash = re.fullmatch("[0-9a-f]{40,}", revision)
+        wanted = ["origin", revision if is_hash else f"{revision}:{revision}"] * is_shallow
     if not is_shallow:
-        return f"git fetch {wanted}" if wanted else ""
-    command = f"git fetch --depth=1 {wanted}" if wanted else "git fetch --unshallow"
+        return shlex.join(["git", "fetch", *wanted]) if wanted else ""
+    command = shlex.join(["git", "fetch", *(["--depth=1", *wanted] if wanted else ["--unshallow"])])
     return f"this clone is shallow; run {command}, or check out with fetch-depth: 0"
 
 
@@ -147,14 +164,14 @@ def _write_tree(git: Git, tree: str, folder: Path) -> None:
                     raise CkError(f"git gave only the LFS pointer of {name}", hint=hint)
 
 
-def _top(path: Path) -> Path | None:
+def top_of(path: Path) -> Path | None:
     return next((parent for parent in (path, *path.parents) if is_clone(parent)), None)
 
 
-def _tracking(repo: Repo) -> Git | None:
+def tracking(repo: Repo) -> Git | None:
     """The git repository that holds a repo, which may be a folder of a larger project."""
     folder = repo.path.resolve()
-    git = Git(top).using(GIT_LITERAL_PATHSPECS="1") if (top := _top(folder)) else None
+    git = Git(top).using(GIT_LITERAL_PATHSPECS="1") if (top := top_of(folder)) else None
     mark = f"{folder}/" if repo.name == Project.FILE else folder / ".ckr.json"
     return git if git and git.ask("ls-tree", "HEAD", "--", mark) else None
 
@@ -171,7 +188,7 @@ def _diff(
     A whole checkout goes ``without_new`` files, most of which are nobody else's business.
     """
     git = git.using(GIT_LITERAL_PATHSPECS="0")
-    tops = {path: _top(path) for path in (*folders, *inputs) if path.is_relative_to(git.folder)}
+    tops = {path: top_of(path) for path in (*folders, *inputs) if path.is_relative_to(git.folder)}
     nested = sorted({top for top in tops.values() if top and top != git.folder})
     own = [f":(literal){path}" for path in folders if tops.get(path) == git.folder]
     read = [f":(literal){path}" for path in inputs if tops.get(path) == git.folder]

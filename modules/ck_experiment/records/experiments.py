@@ -14,6 +14,7 @@ from ck_package import digest
 
 MODULE = "experiment"
 RESULTS = "results"
+ACCEPTED = "accepted"
 
 _ENDING = re.compile(r"(\.copy-[0-9a-f]+)?\.jsonl$")
 
@@ -104,7 +105,7 @@ def recording_path(entry: Entry, name: str) -> Path:
 
 def read_points(context: Context, entry: Entry) -> Iterator[Point]:
     """All points, oldest first and one file at a time. A bad file is named and skipped."""
-    if set(os.listdir(entry.folder)) - {".cm", RESULTS}:
+    if set(os.listdir(entry.folder)) - {".cm", RESULTS, ACCEPTED}:
         yield from context.plugins.collect("ck_points", context=context, entry=entry)
     for path in recording_files(entry):
         try:

@@ -7,6 +7,7 @@ command that ran to its end says ``finished``, if the first line's details promi
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -26,6 +27,8 @@ _POINT_FIELDS: dict[str, type] = {
     "warnings": list,
     "details": dict,
 }
+_LINE_FIELDS: dict[str, type] = {"point": str, "params": dict, "sample": dict, **_POINT_FIELDS}
+_GOAL_FIELDS: dict[str, type] = {"name": str, "maximize": bool}
 _RECORDING_FIELDS: dict[str, type] = {
     **dict.fromkeys(("id", "time", "kind", "subject", "command"), str),
     **dict.fromkeys(("provenance", "details"), dict),
@@ -76,10 +79,10 @@ def load_file(path: str | Path) -> RecordingFile:
     recording, damage = _recording(path, first), []
     points: dict[str, Point] = {}
     is_finished = unmarked = not recording.details.get(MARKS_END)
-    for number, line in enumerate(lines, 2):
+    for number, (line, fields) in enumerate(zip(lines, _decoded_together(lines), strict=True), 2):
         try:
-            if line.strip():
-                _apply(fields := _decode(line), recording, points)
+            if fields or line.strip():
+                _apply(fields := fields or _decode(line), recording, points)
                 is_finished = unmarked or "finished" in fields
         except (ValueError, TypeError, LookupError, RecursionError) as error:
             if number <= len(lines) or not line.startswith("{"):
@@ -88,6 +91,19 @@ def load_file(path: str | Path) -> RecordingFile:
                 is_finished = False
     ended = bool(points) and all(point.complete or point.error for point in points.values())
     return RecordingFile(recording, list(points.values()), damage, is_finished and ended)
+
+
+def _decoded_together(lines: list[str]) -> list[Any]:
+    """Each line's fields, or ``None`` where it must be read alone. One call is far quicker."""
+    with contextlib.suppress(ValueError, RecursionError):
+        if len(found := _decode(f"[{','.join(lines[:-1])}]")) == len(lines) - 1:
+            return [*found, None]
+    return [None] * len(lines)
+
+
+def read_header(path: str | Path) -> Recording:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        return _recording(path, file.readline())
 
 
 def read_recording(path: str | Path, warn: Callable[[str], None]) -> tuple[Recording, list[Point]]:
@@ -103,8 +119,8 @@ def _recording(path: str | Path, text: str) -> Recording:
         line = _decode(text)
         if line["format"] > FORMAT:
             raise CkError(f"{path} has format {line['format']}, which needs a newer ck")
-        goal = Goal(**_typed(line["goal"], name=str, maximize=bool)) if line.get("goal") else None
-        return Recording(goal=goal, **_typed(line, **_RECORDING_FIELDS))
+        goal = Goal(**_typed(line["goal"], _GOAL_FIELDS)) if line.get("goal") else None
+        return Recording(goal=goal, **_typed(line, _RECORDING_FIELDS))
     except (ValueError, TypeError, LookupError, RecursionError) as error:
         cause = _cause(error, text)
         raise CkError(f"{path}: line 1 does not describe a recording: {cause}") from error
@@ -118,7 +134,7 @@ def _apply(line: Any, recording: Recording, points: dict[str, Point]) -> None:
     if line.get("withdrawn"):
         del points[name]
         return
-    fields = _typed(line, point=str, params=dict, sample=dict, **_POINT_FIELDS)
+    fields = _typed(line, _LINE_FIELDS)
     if "params" in fields:
         points[name] = Point(recording, name, fields.pop("params"), recording.provenance)
     if "provenance" in fields:
@@ -129,9 +145,9 @@ def _apply(line: Any, recording: Recording, points: dict[str, Point]) -> None:
     vars(points[name]).update(fields)
 
 
-def _typed(line: Mapping[str, Any], /, **kinds: type) -> dict[str, Any]:
+def _typed(line: Mapping[str, Any], kinds: Mapping[str, type]) -> dict[str, Any]:
     """The known fields of a line. Others are left for the later ck that wrote them."""
-    fields = {name: line[name] for name in kinds if name in line}
+    fields = {name: line[name] for name in line if name in kinds}
     for name, value in fields.items():
         if type(value) is not kinds[name]:
             raise TypeError(f"{name} is {value!r:.40}, not a {kinds[name].__name__}")

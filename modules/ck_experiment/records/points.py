@@ -66,6 +66,12 @@ class Recording:
     details: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def commit(self) -> str:
+        """That of its program. Its own provenance has no other repo."""
+        commits = (state.get("commit", "") for state in self.provenance.get("repos", {}).values())
+        return str(self.details.get("commit") or next(commits, ""))
+
+    @property
     def batch(self) -> str:
         """The id of the first recording of its command, which may measure several programs."""
         return str(self.details.get("batch", self.id))
@@ -108,6 +114,18 @@ class Point:
     def case(self) -> str:
         """Its name among the cases that one run yields, if it is such a case."""
         return str(self.details.get("case", ""))
+
+    @property
+    def commit(self) -> str:
+        """The commit of the repository that holds its program, if that has one."""
+        return str(self.details.get("commit") or self.recording.commit)
+
+    @property
+    def is_dirty(self) -> bool:
+        """Whether what was measured had changes that its commit lacks."""
+        states = self.provenance.get("repos", {})
+        holders = self.recording.provenance.get("repos", ())
+        return "commit" not in self.details and any(states.get(n, {}).get("diff") for n in holders)
 
     @property
     def hardware(self) -> str:

@@ -1,0 +1,1 @@
+"""Results over commits: filling in the past, finding its steps, and bisecting."""
