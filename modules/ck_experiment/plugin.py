@@ -1,4 +1,4 @@
-"""Registers the experiment actions, and the bundled search strategies and report sections."""
+"""Registers the experiment actions, and the bundled search strategies."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ from ck_experiment import hooks
 
 if TYPE_CHECKING:
     from ck import Entry
-    from ck_experiment.records.points import Goal, Point
-    from ck_experiment.report.page import Section
     from ck_experiment.tuning.strategy import Strategy
 
 
@@ -55,14 +53,3 @@ def ck_strategies() -> list[type[Strategy]]:
     from ck_experiment.tuning.strategies import Grid, Optuna, RandomSearch
 
     return [Bayesian, Grid, Optuna, RandomSearch]
-
-
-@hookimpl
-def ck_report_sections(points: list[Point], goals: list[Goal]) -> list[Section]:
-    from ck_experiment.report.plots import curves, front, sweeps, tuning
-    from ck_experiment.report.results import Study
-    from ck_experiment.report.tables import failures, headline, provenance, results, warnings
-
-    study = Study(points, goals)
-    makers = (headline, results, sweeps, curves, tuning, front, failures, warnings, provenance)
-    return [make(study) for make in makers]

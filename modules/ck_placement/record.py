@@ -61,6 +61,17 @@ class SearchResult:
         winner = min(self.candidates, key=lambda name: self.candidates[name].rank)
         return winner if self.candidates[winner].rank < self.candidates[self.best].rank else None
 
+    @property
+    def rival(self) -> str | None:
+        """The best baseline that works, and is not the chosen placement again."""
+        chosen = self.candidates[self.best].placement
+        others = {
+            name: each.rank
+            for name, each in self.candidates.items()
+            if each.is_baseline and not each.error and each.placement != chosen
+        }
+        return min(others, key=others.__getitem__, default=None)
+
 
 def record(
     context: Context, name: str, outcome: SearchResult, subject: str, command: str = ""
@@ -113,7 +124,18 @@ def _details(outcome: SearchResult) -> dict[str, Any]:
         "evaluations": len(outcome.history),
         "learning": _learning_curve(outcome.history),
         **_activity(problem, placement, outcome.objective),
+        "rival": _rival(outcome),
     }
+
+
+def _rival(outcome: SearchResult) -> dict[str, Any] | None:
+    if (name := outcome.rival) is None:
+        return None
+    problem, placement = outcome.problem, outcome.candidates[name].placement
+    running = [0.0] * len(problem.devices)
+    for times, device in zip(problem.group_times, placement, strict=True):
+        running[device] += times[device]
+    return {"name": name, "running": running, **_activity(problem, placement, outcome.objective)}
 
 
 def _activity(problem: Problem, placement: Placement, objective: Objective) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from browser import column, visit
 from ck_experiment.records import experiments, recorder
 from ck_experiment.records.points import Goal, Point, Recording, point_id
 from ck_experiment.report import charts, page
+from projects import SUITE_YAML, listed, suite
 
 AWKWARD = '</script><b>$x^$ & "é" {{7*7}}'
 
@@ -23,11 +24,13 @@ def report(browser, tmp_path):
     """Writes a report, and opens it."""
     with contextlib.ExitStack() as pages:
 
-        def opened(*words):
+        def opened(*words, width=1280):
             file = tmp_path / "my report.html"
             result = ck.access(["report", *words, f"--file={file}"])
             assert result["return"] == 0, result
-            return pages.enter_context(visit(browser, file.as_uri()))
+            return pages.enter_context(
+                visit(browser, file.as_uri(), viewport={"width": width, "height": 800})
+            )
 
         yield opened
 
@@ -61,7 +64,7 @@ def texts(parent, selector):
 
 def strokes(figure, colour):
     """The corners of each line of a colour, in the drawing's coordinates, where y grows down."""
-    paths = figure.locator(f"g > path[style*='stroke: {colour}']").all()
+    paths = figure.locator("svg:visible").locator(f"g > path[style*='stroke: {colour}']").all()
     numbers = ([float(w) for w in p.get_attribute("d").split() if w not in "ML"] for p in paths)
     return [list(zip(each[::2], each[1::2], strict=True)) for each in numbers]
 
@@ -70,7 +73,7 @@ def test_one_point_gives_only_the_sections_that_have_content(report):
     record("e", [point({"tile": 8}, 2.5)])
     shown = report("experiment:e")
     assert texts(shown, "h2") == ["Results", "Plots", "Provenance"]
-    assert texts(section(shown, "Results"), "td") == ["2.5±10.0%", "7"]
+    assert texts(section(shown, "Results"), "td") == ["2.5 s2.25 to 2.75", "7"]
     assert "repetition" in texts(shown, "svg text")
     assert "default-src 'none'" in shown.locator("meta[http-equiv]").get_attribute("content")
 
@@ -94,10 +97,10 @@ def test_table_starts_with_the_best_and_sorts_numbers_from_the_keyboard(report):
 
 
 def test_a_numeric_choice_is_the_axis_and_another_gives_the_series(report):
-    grid = itertools.product((("gcc", 1), ("clang", 2)), ("4", "1", "2"))
+    grid = itertools.product((("gcc", 2), ("clang", 1)), ("4", "1", "2"))
     record("e", [point({"cc": cc, "env.N": n}, slope * int(n)) for (cc, slope), n in grid])
     figure = section(report("experiment:e"), "Plots").locator("figure")
-    assert texts(figure, ".legend li") == ["cc=gcc", "cc=clang"]
+    assert texts(figure, ".legend li") == ["cc=clang", "cc=gcc"]
     assert texts(figure, "svg text")[:4] == ["1", "2", "4", "env.N"]
 
     *bars, line = strokes(figure, charts.COLOURS[0])
@@ -111,7 +114,10 @@ def test_emulated_points_are_never_ranked_or_drawn_with_real_ones(report):
     emulated = [point({"os": name}, 1, 1, emulated=True) for name in ("qemu1", "qemu2")]
     record("e", emulated + real)
     shown = report("experiment:e", "--minimize=execution_time,size")
-    assert texts(shown, ".tiles dd")[:2] == ["4 os=b", "1 os=a"]
+    assert texts(shown, ".tiles dd")[:2] == [
+        "4 s os=b, 20.0% below os=a",
+        "1 os=a, 50.0% below os=b",
+    ]
     first, second = section(shown, "Results").locator("table").all()
     assert column(first, "os") == ["b", "a", "c"]
     assert column(second, "status") == ["emulated", "emulated"]
@@ -127,7 +133,8 @@ def test_tuning_follows_the_recorded_goal(report):
     sizes = [point({"n": n}, 1, size) for n, size in enumerate((10, 30, 20, 40))]
     record("e", [*sizes, point({"n": 9}, error="crash")], "autotune", goal=Goal("size", True))
     shown = report("experiment:e")
-    assert texts(shown, ".tiles dt")[0] == "Highest size"
+    assert texts(shown, ".tiles dt")[:3] == ["Against the defaults", "Best size", "Highest size"]
+    assert texts(shown, ".tiles b")[:2] == ["Unknown", "40"]
     figure = section(shown, "Tuning progress").locator("figure")
     assert texts(figure, ".legend li") == ["4 measurements", "best so far", "1 failed"]
     [line] = strokes(figure, charts.COLOURS[0])
@@ -140,11 +147,11 @@ def test_experiments_and_machines_are_told_apart_and_the_latest_result_counts(re
     record("old", [point({}, 3)], provenance={"machine": {"name": "m1"}})
     record("new", [point({}, 2)], provenance={"machine": {"name": "m2"}})
     table = section(report("experiment:old", "experiment:new"), "Results")
-    assert column(table, "experiment") == ["new", "old", "old"]
-    assert column(table, "machine") == ["m2", "m1", "m1"]
-    assert column(table, "status") == ["best", "", "superseded"]
+    assert column(table, "experiment") == ["old", "new", "old"]
+    assert column(table, "machine") == ["m1", "m2", "m1"]
+    assert column(table, "status") == ["", "", "superseded"]
     latest = section(report("experiment:*", "--where.recording=latest"), "Results")
-    assert column(latest, "execution_time") == ["2±10.0%", "3±10.0%"]
+    assert column(latest, "execution_time") == ["2 s1.8 to 2.2", "3 s2.7 to 3.3"]
 
 
 def test_provenance_states_what_is_shared_once_and_folds_diffs(report):
@@ -173,7 +180,9 @@ def test_users_text_stays_text(report):
     assert shown.title() == texts(shown, "h1")[0] == texts(shown, "th")[0] == AWKWARD
     assert texts(shown, "pre") == [AWKWARD] * 3
     assert set(values) < set(texts(shown, "svg text"))
-    assert texts(section(shown, "Training curves"), "li") == [f"{AWKWARD}={v}" for v in values]
+    assert texts(section(shown, "Training curves"), "li") == [
+        f"{AWKWARD}={v}" for v in sorted(values)
+    ]
     assert shown.locator("script").count() == 1
 
 
@@ -260,3 +269,140 @@ def test_failures_that_differ_only_in_their_hint_are_listed_once(report):
     record("e", [point({"i": i}, error=f"wrong\nhint: see run {i}") for i in (1, 2)])
     cells = texts(section(report("experiment:e"), "Failures"), "td")
     assert cells == ["wrong\nhint: see run 1", "2", "i=1; i=2"]
+
+
+def timed(params, *times, **fields):
+    return {
+        "params": params,
+        "samples": [{"execution_time": t} for t in times],
+        "complete": True,
+        **fields,
+    }
+
+
+def case(name, time, **params):
+    return point({"case": name, **params}, time, details={"case": name})
+
+
+def verdicts(shown):
+    table = shown.locator("section").first.locator("table")
+    return list(zip(column(table, "point"), column(table, "verdict"), strict=True))
+
+
+def test_two_experiments_lead_with_what_compare_says(report):
+    record(
+        "old", [case(*each) for each in (("a", 2e-6), ("b", 3e-3), ("c", 1), ("d", 1), ("e", 1))]
+    )
+    record("new", [case(*each) for each in (("a", 1e-6), ("b", 4e-3), ("c", 2), ("d", 1))])
+    shown = report("experiment:old", "experiment:new")
+    assert (texts(shown, "h2")[0], texts(shown, ".tiles dd")[0]) == (
+        "new against old",
+        "2 of 4 most at c",
+    )
+    assert verdicts(shown) == [
+        ("c", "worse"),
+        ("b", "worse"),
+        ("e", "not comparedonly in the old"),
+        ("d", "same"),
+        ("a", "better"),
+    ]
+    table = shown.locator("table").first
+    said = ck.access("compare experiment:old experiment:new")["points"]
+    assert {f"{each['ratio']:.4g}" for each in said} == set(column(table, "ratio")) - {""}
+    assert column(table, "old") == ["1 s", "3 ms", "", "1 s", "2 \u00b5s"]
+    assert "best" not in texts(shown, ".badge") and "Lowest" not in shown.inner_text("main")
+    assert verdicts(report("experiment:new", "experiment:old"))[0] == ("a", "worse")
+
+
+def test_experiments_without_a_pair_say_so(report):
+    record("old", [case("a", 1)])
+    record("new", [case("b", 1)])
+    refusal = section(report("experiment:old", "experiment:new"), "Not compared")
+    assert "no point was measured on both sides" in refusal.inner_text()
+
+
+def test_a_benchmark_against_a_revision_keeps_its_verdicts_and_intervals(report, cli, monkeypatch):
+    times = {"slower": "1~0.05", "allowed": "1~0.01", "faster": "1~0.05"}
+    second = SUITE_YAML.removeprefix("programs:\n").replace("  suite:", "  other:")
+    checkout = suite(cli, times, "    thresholds: {allowed: 0.9}\n" + second)
+    checkout.write(listed({"slower": "2~0.05", "allowed": "1.5~0.01", "faster": "0.5~0.05"}))
+    said = checkout.json("benchmark", "--against=HEAD", "--repetitions=12")["comparison"]["points"]
+    intervals = {
+        each["params"]["case"]: "{:+.1%} to {:+.1%}".format(*(end - 1 for end in each["interval"]))
+        for each in said
+        if each["subject"] == "program:suite"
+    }
+    monkeypatch.setenv("CK_REPOS", str(cli.repos))
+    shown = report("experiment:suite")
+    found = [(name, verdict.removesuffix("noisy")) for name, verdict in verdicts(shown)]
+    assert found == [("slower", "worse"), ("allowed", "same"), ("faster", "better")]
+    assert column(shown.locator("table").first, "95% interval") == [intervals[n] for n, _ in found]
+    assert "best" not in texts(shown, ".badge")
+    one = report("experiment:suite", "--where.case=faster").locator("table").first
+    assert column(one, "95% interval") == [intervals["faster"]]
+    both = report("experiment:suite", "experiment:other")
+    assert texts(both, ".tiles b")[0] == "3 of 6"
+
+
+def test_overlapping_intervals_tie_and_both_ends_are_shown(report):
+    record(
+        "e",
+        [timed({"n": 1}, 1, 1, 1, 1, 1, 3), timed({"n": 2}, *[2] * 6), timed({"n": 3}, *[4] * 6)],
+    )
+    shown = report("experiment:e")
+    assert texts(shown, ".tiles dd")[0] == "1 s n=1, tied with n=2"
+    assert column(section(shown, "Results"), "status") == ["tie", "tie", ""]
+    assert column(section(shown, "Results"), "execution_time")[0] == "1 s1 to 3"
+    record("once", [timed({"n": 1}, 1), timed({"n": 2}, 2)])
+    assert column(section(report("experiment:once"), "Results"), "status") == ["ahead", ""]
+
+
+def test_each_case_has_its_own_best(report):
+    record("e", [case("a", 1, n=1), case("a", 2, n=2), case("b", 40, n=1), case("b", 10, n=2)])
+    table = report("experiment:e").locator("table").first
+    assert column(table, "point") == ["case=a n=1", "case=b n=2"]
+    assert column(table, "margin") == ["50.0% below case=a n=2", "75.0% below case=b n=1"]
+
+
+def test_numbers_written_as_text_sort_as_numbers(report):
+    rates = ("0.5", "10", "0.25", "2")
+    record("e", [point({"env.R": r, "n": n}, n + 1 / float(r)) for r in rates for n in range(5)])
+    shown, ordered = report("experiment:e"), ["0.25", "0.5", "2", "10"]
+    assert texts(shown, ".legend li") == [f"env.R={rate}" for rate in ordered]
+    table = section(shown, "Results").locator("table")
+    table.get_by_role("button", name="env.R").click()
+    assert column(table, "env.R")[::5] == ordered
+    record("bars", [point({"flags": f"-r{rate}"}, 1) for rate in rates])
+    labels = texts(report("experiment:bars"), "svg text")
+    assert [label[2:] for label in labels if label.startswith("-r")] == ordered
+
+
+@pytest.mark.parametrize("width", [390, 800, 1280])
+def test_charts_can_be_read_at_any_width(report, width):
+    record("e", [point({"n": n}, n, curves={"loss": [[0, n], [1, 0]]}) for n in (1, 2)])
+    shown = report("experiment:e", width=width)
+    assert shown.locator("svg:visible").count() == shown.locator("figure").count() == 2
+    assert (
+        min(text.bounding_box()["height"] for text in shown.locator("svg text:visible").all()) >= 11
+    )
+    assert shown.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.parametrize(("first", "gain"), [(16, "-75.0%"), (8, "Unknown")])
+def test_the_defaults_of_a_search_by_the_first_release_come_from_its_program(report, first, gain):
+    meta = {"no_compile": "yes", "params": {"tile": {"type": "integer", "default": 16}}}
+    uid = ck.access({"action": "add", "cid": "program:demo", "dict": meta})["data_uid"]
+    points = [point({"tile": first}, 4), point({"tile": 24 - first}, 2), point({"tile": 32}, 1)]
+    record("e", points, "autotune", details={"program_uid": uid})
+    assert texts(report("experiment:e"), ".tiles b")[0] == gain
+
+
+def test_only_a_web_address_becomes_a_link():
+    address = 'https://example.org/commit/1?a="b"&c'
+    html = page.table(["x"], [[page.Cell("<1>", link=address)]])
+    assert (
+        '<a href="https://example.org/commit/1?a=&#34;b&#34;&amp;c" rel="noreferrer">&lt;1&gt;</a>'
+        in html
+    )
+    for link in ("javascript:alert(1)//https://a", "//example.org", "git@example.org:a", "http://"):
+        assert "<a " not in page.table(["x"], [[page.Cell("1", link=link)]])

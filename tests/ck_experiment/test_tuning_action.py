@@ -1,10 +1,12 @@
 """``ck autotune`` on real programs."""
 
+import copy
 import shlex
 from random import Random
 from types import SimpleNamespace
 
 import pytest
+from markupsafe import Markup
 
 import ck
 from ck import Cid, Context
@@ -80,6 +82,31 @@ def test_the_best_right_answer_wins_and_each_point_runs_once(tune, log, cli):
 
     confirmed = ck.access([*shlex.split(result["confirm"])[1:], "--repetitions=1"])
     assert {10, 270} < {point["statistics"]["cost"]["median"] for point in confirmed["points"]}
+
+
+def test_the_report_gives_the_gain_over_the_defaults(tune, tmp_path):
+    assert tune("--minimize=cost", "--budget=40", "--record_uoa=gained")["return"] == 0
+    ck.access(["report", "experiment:gained", f"--file={tmp_path / 'r.html'}"])
+    text = Markup((tmp_path / "r.html").read_text().replace("><", "> <")).striptags()
+    assert "Against the defaults -96.3%" in text
+    assert "choice best default tile 32 16 unroll 4 2" in text
+
+
+@pytest.mark.parametrize(("names", "runs"), [("cost,execution_time", 0), ("cost,size", 1)])
+def test_a_list_of_goals_fails_at_once(tune, log, names, runs):
+    log.touch()
+    assert "a search has one goal" in tune(f"--minimize={names}")["error"]
+    assert len(log.read_text().splitlines()) == runs
+
+
+@pytest.mark.parametrize("name", ["cost (p50, ms)", "cost,execution_time"])
+def test_a_goal_may_have_a_comma_in_its_name(cli, name):
+    meta = copy.deepcopy(META)
+    meta["run_cmds"]["default"]["run_time"]["metrics"][name] = "cost (\\d+)"
+    program = f"program:comma{len(name)}"
+    cli.add(program, meta, {"bench.sh": BENCH})
+    words = ["--env.LOG=/dev/null", "--tile=32", "--repetitions=1", f"--minimize={name}"]
+    assert cli.json("autotune", program, *words)["best"]["value"] == 10
 
 
 def test_flags_fix_parameters_and_sweeps_list_values(tune):
@@ -165,4 +192,4 @@ def test_number_or_switch_keeps_its_type_in_a_search(cli, monkeypatch):
     problem = Problem(entry, {}, {"repeat": [2, 3], "speed": [False, True], "env.N": ["1", "2"]})
     choices = problem.choices(problem.space.sample(Random(0)))
     assert [type(choices[key]) for key in ("repeat", "speed", "env.N")] == [int, bool, str]
-    assert to_options(choices, None).repeat in (2, 3)
+    assert to_options(entry, choices).repeat in (2, 3)

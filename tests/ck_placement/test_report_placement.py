@@ -60,7 +60,9 @@ def figure(page, title):
 
 def dots(page, device):
     """How many of the graph's marks have a device's colour."""
-    return figure(page, "Graph by device").locator(f"svg [style*='{COLOURS[device]}']").count()
+    return (
+        figure(page, "Graph by device").locator(f"svg:visible [style*='{COLOURS[device]}']").count()
+    )
 
 
 def test_each_candidate_is_a_point_with_its_prediction_and_measurements():
@@ -82,12 +84,13 @@ def test_report_shows_the_graph_the_timeline_and_predicted_beside_measured(repor
     page = report()
     assert sorted(dots(page, device) for device in range(3)) == [0, 2, 2]
     assert AWKWARD in figure(page, "Graph by device").locator("svg text").all_text_contents()
-    assert "copies" in figure(page, "Timeline").inner_text()
-    assert "some failed" in figure(page, "Learning curve").inner_text()
+    assert "copies" in figure(page, "Timeline: split").inner_text()
+    assert "did not fit" in figure(page, "Learning curve").inner_text()
+    assert page.locator(".tiles b").all_text_contents() == ["8 ms", "-84.0%", "2 of 3"]
     table = page.locator("table", has_text="predicted ms")
     assert column(table, "placement") == ["split", "single"]
     assert column(table, "error") == ["-25.0%", "-20.0%"]
-    assert column(page.locator("details table", has_text="device"), "name")[0] == AWKWARD
+    assert column(page.locator("details table", has_text="name"), "name")[0] == AWKWARD
 
 
 def test_large_graph_is_drawn_in_groups_with_the_loads_of_throughput(report):
@@ -95,7 +98,10 @@ def test_large_graph_is_drawn_in_groups_with_the_loads_of_throughput(report):
     page = report()
     assert 60 <= sum(dots(page, device) for device in range(5)) <= 130
     assert "acc1: 500 operations" in figure(page, "Graph by device").inner_text()
-    assert (figure(page, "Device loads").count(), figure(page, "Timeline").count()) == (1, 0)
+    assert page.locator("figcaption b").all_text_contents()[:2] == [
+        "Device loads: split",
+        "Device loads: single",
+    ]
     assert "100,000 evaluations" in figure(page, "Learning curve").inner_text()
     assert sum(file.stat().st_size for file in entry.path.rglob("*.jsonl")) < 200_000
 
@@ -117,3 +123,33 @@ def test_a_long_graph_names_the_slowest_operation_of_each_column(report):
     recorded(graph(nodes, [(0, 20, 1), *((n, n + 1, 1) for n in range(19))]))
     names = figure(report(), "Graph by device").locator("svg text").all_text_contents()
     assert "step1" in names and "aside" not in names
+
+
+def test_the_headline_is_the_latest_search_and_says_why_it_wins(report):
+    recorded(chain(), objective="throughput")
+    recorded(chain())
+    page = report()
+    assert page.locator(".tiles").first.locator("dd").all_text_contents() == [
+        "6 time units predicted",
+        "-85.0% which takes 40 time units",
+        "2 of 3 ",
+    ]
+    assert (
+        "add up to 4, of which 2 on acc0, and all devices wait for 2."
+        in figure(page, "Timeline: split").inner_text()
+    )
+    assert "add up to 40, of which 40 on cpu0" in figure(page, "Timeline: single").inner_text()
+    assert "runs for 2 and copies for 1 " in figure(page, "Device loads: split").inner_text()
+    assert "1 baseline cannot hold or run this graph" in page.inner_text("main")
+    assert page.locator(".bad").count() == 0
+
+
+def test_a_recording_by_the_first_release_has_only_its_own_timeline(report):
+    [path] = recorded(chain()).path.rglob("*.jsonl")
+    header, *rest = path.read_text().splitlines(keepends=True)
+    older = json.loads(header)
+    del older["details"]["rival"]
+    path.write_text("".join([json.dumps(older), "\n", *rest]))
+    page = report()
+    assert [figure(page, f"Timeline: {name}").count() for name in ("split", "single")] == [1, 0]
+    assert "-85.0%" in page.inner_text(".tiles")

@@ -8,12 +8,13 @@ from typing import Any
 
 from ck import Cid, CkError, Context, Entry, Table, action
 from ck_experiment.measuring.jobs import Settings
+from ck_experiment.measuring.programs import Subject
 from ck_experiment.measuring.recording import ActiveRecording, command_line, recording_into
 from ck_experiment.measuring.sweeps import CASE, MAX_POINTS, Choices, Sweep, as_flags, option_key
 from ck_experiment.measuring.versions import Version
 from ck_experiment.records.points import Goal, Point
 from ck_experiment.statistics.summaries import number_text, with_unit
-from ck_experiment.tuning.search import Problem, Search
+from ck_experiment.tuning.search import Problem, Search, check_single
 from ck_package import Env, Registry, declared_options
 from ck_platform import host_target
 from ck_program import MEASURING_OPTIONS, LaunchOptions, Place
@@ -83,6 +84,7 @@ def autotune(
         memcheck=options.memcheck,
     )
     asked = Sweep.read(program, options, place, sweep or {})
+    check_single(goal, Subject(context, program, options, asked, []).metrics)
     if options.cases:
         asked.fixed[option_key(program, CASE)] = options.cases
     elif program.checked_meta().get("results") in context.plugins.names("ck_readers"):
@@ -90,8 +92,17 @@ def autotune(
     problem = Problem(program, asked.fixed, asked.axes)
     chooser = context.plugins.find("ck_strategies", strategy, "strategy")(problem.space, seed)
     plan, effort = asked.flags(), {"budget": budget, "strategy": strategy, "seed": seed}
+    details = {"has_default": problem.default is not None}
     with recording_into(
-        context, record_uoa, "autotune", program, settings, plan=plan, resume=resume, effort=effort
+        context,
+        record_uoa,
+        "autotune",
+        program,
+        settings,
+        plan=plan,
+        resume=resume,
+        effort=effort,
+        details=details,
     ) as active:
         search = Search(problem, active, Version.current(context, program))
         search.run(chooser, budget, context.reporter)

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ck import Cid, CkError, Context, action, write_atomically
+from ck import Cid, CkError, Context, Entry, action, write_atomically
 from ck_experiment import extras
 from ck_experiment.analysis import filters
 from ck_experiment.records import experiments
 from ck_experiment.records.points import Goal, Point
+
+if TYPE_CHECKING:
+    from ck_experiment.report.comparisons import Source
+    from ck_experiment.report.page import Section
 
 
 @dataclass
@@ -36,6 +41,8 @@ def report(
 ) -> Report:
     """Write experiments as one HTML page, which needs no network.
 
+    Given two, the old and then the new, it begins with the verdicts of ck compare.
+
     Args:
         file: The page to write; report.html unless given.
         minimize: Characteristics where less is better. Two goals or more give a Pareto front.
@@ -54,37 +61,88 @@ def report(
         raise CkError(f"{file} is not an ordinary file", hint="write --file=NAME.html")
     if path.suffix.lower() not in (".html", ".htm"):
         context.reporter.warn(f"a report is HTML, whatever the name {file.name} suggests")
-    named = _read(context, [cid, *map(experiments.address, others)], where)
-    points = _told_apart(named)
-    goals = _goals(points, minimize, maximize)
-    sections = context.plugins.collect("ck_report_sections", points=points, goals=goals)
-    write_atomically(path, page.render(title or ", ".join(named), sections, _subtitle(points)))
+    found = [context.store.every_entry(each) for each in (cid, *map(experiments.address, others))]
+    sources = _read(context, list(chain(*found)), where)
+    points = _told_apart({source.name: source.chosen for source in sources})
+    asked = filters.goals_named(points, minimize, maximize)
+    sections = context.plugins.collect(
+        "ck_report_sections", points=points, goals=asked or _recorded_goal(points)
+    )
+    is_pair = len(found) == len(sources) == 2
+    sections += _sections(context, sources, points, asked, sections, where or {}, is_pair)
+    title = title or ", ".join(source.name for source in sources)
+    write_atomically(path, page.render(title, sections, _subtitle(points)))
     return Report(path, len(points))
 
 
+def _sections(
+    context: Context,
+    sources: list[Source],
+    points: list[Point],
+    asked: list[Goal],
+    added: list[Section],
+    where: Mapping[str, str],
+    is_pair: bool,
+) -> list[Section]:
+    """The bundled sections. What an ``added`` one covers is ranked only if goals are ``asked``."""
+    from ck_experiment.report import comparisons, plots, tables, tuning
+    from ck_experiment.report.results import Study
+
+    sides = {name: name for section in added for name in section.covers}
+    ranked = [p for p in points if p.recording.id not in sides or (asked and not p.error)]
+    sections = [comparisons.against(context, sources, asked)]
+    if is_pair and _are_old_and_new(*sources, covered=sides):
+        try:
+            sections = [comparisons.between(sources[0], sources[1], asked, where)]
+            # Each side sorts under a number, so that the old stands above the new.
+            sides |= {
+                p.recording.id: f"{n}. {s.name}" for n, s in enumerate(sources, 1) for p in s.chosen
+            }
+        except CkError as error:
+            sections.append(comparisons.refusal(error))
+    study = Study(ranked, asked or _recorded_goal(ranked), sides)
+    if ranked:
+        makers = (tables.headline, tables.results, plots.sweeps, plots.curves, plots.front)
+        sections += [make(study) for make in (*makers, tables.failures, tables.warnings)]
+        sections += tuning.tuning(study)
+    whole = study if len(ranked) == len(points) else Study(points, [], sides)
+    return [*sections, tables.provenance(whole)]
+
+
+def _are_old_and_new(*sources: Source, covered: Collection[str]) -> bool:
+    """They are not if a plugin presents them, or if they are two programs of one command."""
+    old, new = ({point.recording.batch for point in source.chosen} for source in sources)
+    is_covered = any(point.recording.id in covered for each in sources for point in each.chosen)
+    return bool(old and new) and old.isdisjoint(new) and not is_covered
+
+
 def _read(
-    context: Context, cids: Sequence[Cid], where: Mapping[str, str] | None
-) -> dict[str, list[Point]]:
-    """Each experiment's chosen points, under the shortest name that identifies it."""
-    entries = {entry.folder: entry for cid in cids for entry in context.store.every_entry(cid)}
-    names = [entry.name for entry in entries.values()]
-    named = {}
-    for entry in entries.values():
-        name = entry.name if names.count(entry.name) == 1 else str(entry)
-        named[name] = list(experiments.read_points(context, entry))
-    if not any(named.values()):
-        hint = f"ck benchmark program:NAME --record_uoa={names[0]} records some"
-        raise CkError(f"there are no results in {', '.join(named)}", hint=hint)
+    context: Context, entries: Sequence[Entry], where: Mapping[str, str] | None
+) -> list[Source]:
+    """Each experiment, under the shortest name that identifies it."""
+    from ck_experiment.report.comparisons import Source
+    from ck_experiment.report.tuning import mark_defaults
+
+    entries = list({entry.folder: entry for entry in entries}.values())
+    names = [entry.name for entry in entries]
+    names = [entry.name if names.count(entry.name) == 1 else str(entry) for entry in entries]
+    held = [list(experiments.read_points(context, entry)) for entry in entries]
+    if not any(held):
+        hint = f"ck benchmark program:NAME --record_uoa={entries[0].name} records some"
+        raise CkError(f"there are no results in {', '.join(names)}", hint=hint)
+    mark_defaults(context, chain(*held))
     conditions = dict(where or {})
     # Each experiment has its own latest recording, but a name need only be known to one of them.
     is_latest = conditions.get("recording") == "latest"
     latest = {"recording": conditions.pop("recording")} if is_latest else {}
-    if not (chosen := set(map(id, filters.matching(chain(*named.values()), conditions)))):
+    if not (chosen := set(map(id, filters.matching(chain(*held), conditions)))):
         raise CkError("no point meets the conditions of --where")
-    return {
-        name: list(filters.matching((p for p in points if id(p) in chosen), latest))
-        for name, points in named.items()
-    }
+    return [
+        Source(
+            name, entry, points, [*filters.matching((p for p in points if id(p) in chosen), latest)]
+        )
+        for name, entry, points in zip(names, entries, held, strict=True)
+    ]
 
 
 def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
@@ -110,12 +168,12 @@ def _told_apart(named: Mapping[str, list[Point]]) -> list[Point]:
     ]
 
 
-def _goals(points: list[Point], minimize: Sequence[str], maximize: Sequence[str]) -> list[Goal]:
-    """The goals asked for, or else the latest recorded one, or else the time that a run takes."""
+def _recorded_goal(points: list[Point]) -> list[Goal]:
+    """The latest recorded goal, or else the time that a run takes, if any point has it."""
     newest_first = sorted(points, key=lambda point: point.recording.id, reverse=True)
     recorded = dict.fromkeys(point.recording.goal for point in newest_first)
     usual = [g for g in (*recorded, Goal()) if g and any(p.values(g.name) for p in points)]
-    return filters.goals_named(points, minimize, maximize) or usual[:1]
+    return usual[:1]
 
 
 def _subtitle(points: list[Point]) -> str:

@@ -26,7 +26,6 @@ BAD = "#d92d20"
 INK = "#596579"  # style.css lightens text of this colour on a dark page
 _STYLE = {
     "svg.fonttype": "none",
-    "svg.hashsalt": "ck",
     "text.parse_math": False,
     "font.size": 9,
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
@@ -41,6 +40,7 @@ _STYLE = {
     "lines.linewidth": 1.7,
     "lines.markersize": 4.5,
 }
+_NARROW, _BROAD = 3.9, 12  # inches; at the first, a phone shows the text at about its size
 _ONE_AT_A_TIME = threading.Lock()  # matplotlib's style is global
 
 Legend = Mapping[str, str]
@@ -56,13 +56,22 @@ def chart(
 ) -> Markup:
     """A chart as SVG. ``draw`` fills the axes, and may return the colour of each legend label.
 
-    ``height`` is in inches. A ``wide`` chart has a row to itself, where others share one.
+    ``height`` is in inches. A ``wide`` chart has a row to itself, where others share one. It
+    is drawn twice, since a small screen needs a narrow drawing and not a shrunken one.
     """
     try:
-        svg, legend = _drawn(draw, (13 if wide else 4.4, height))
+        svg, legend = _drawn(draw, (_NARROW, height))
+        if wide:
+            broad, legend = _drawn(draw, (_BROAD, height))
+            svg = Markup('<svg class="broad"') + broad[len("<svg") :] + svg
     except (OverflowError, FloatingPointError):  # a diverged run must not cost the whole page
         svg, legend, note = Markup(), {}, "these values are too large to draw"
     return page.figure(title, svg, legend, note, wide)
+
+
+def is_narrow(axes: Axes) -> bool:
+    """Whether the drawing has a phone's width, and so room for few and short labels."""
+    return bool(axes.figure.bbox.width < _BROAD * axes.figure.dpi)
 
 
 def _drawn(
@@ -71,7 +80,8 @@ def _drawn(
     output = io.StringIO()
     with (
         _ONE_AT_A_TIME,
-        style.context(["default", _STYLE]),
+        # Ids differ by width, because a browser ignores a clip path that lies in a hidden drawing.
+        style.context(["default", _STYLE, {"svg.hashsalt": f"ck{size[0]}"}]),
         warnings.catch_warnings(),
         numpy.errstate(over="raise"),
     ):
@@ -97,13 +107,21 @@ def fit_axis(
     """Name an axis, and make it logarithmic if its values crowd the low end of a wide range."""
     axis = axes.xaxis if which == "x" else axes.yaxis
     low, high = min(values), max(values)
+    is_tight = which == "x" and is_narrow(axes)
     if low > 0 and high > 50 * low and median_low(set(values)) < high / 5:
         axes.set(**{f"{which}scale": "log"})
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
+        is_roomy = high < 500 * low and not is_tight
+        axis.set_major_locator(
+            ticker.LogLocator(
+                subs=(1, 2, 5) if is_roomy else (1,), numticks=4 if is_tight else None
+            )
+        )
         name = f"{name} (log scale)".lstrip()
     else:
         whole = all(value % 1 == 0 for value in values)
-        axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(
+            ticker.MaxNLocator(4 if is_tight else 6, steps=[1, 2, 5, 10], integer=whole)
+        )
         if zero and low > 0:
             axes.set(**{f"{which}lim": (0, 1.1 * axis.get_data_interval()[1])})
     axis.set_major_formatter(lambda value, _: f"{value:,.8g}")

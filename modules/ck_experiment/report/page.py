@@ -9,7 +9,8 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,12 +32,16 @@ _ENVIRONMENT = jinja2.Environment(
 
 @dataclass(frozen=True)
 class Section:
-    """A part of the page, placed by rising ``order``. One without blocks is left out."""
+    """A part of the page, placed by rising ``order``. One without blocks is left out.
+
+    ``covers`` holds the ids of recordings that it presents whole, which the general tables omit.
+    """
 
     title: str
     blocks: Sequence[str]
     note: str = ""
     order: int = 50
+    covers: Collection[str] = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,12 @@ class Cell:
     detail: str = ""
     tooltip: str = ""
     tone: str = ""  # "good", "bad" or "note" makes a badge of the text
+    link: str = ""
+
+    @property
+    def href(self) -> str:
+        """The ``link`` if it is an http or https address. Any other could run a script."""
+        return self.link if re.fullmatch(r"(?ai)https?://[^\s/]\S*", self.link) else ""
 
     @classmethod
     def of(cls, value: object) -> Cell:
@@ -94,6 +105,11 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[object]], caption: str
 def tiles(figures: Mapping[str, object]) -> Markup:
     """A few headline figures, in large type."""
     return _block("tiles", {name: Cell.of(value) for name, value in figures.items()})
+
+
+def notice(message: str) -> Markup:
+    """A reason to doubt what follows."""
+    return Markup('<p class="notice">{}</p>').format(message)
 
 
 def facts(values: Mapping[str, object]) -> Markup:

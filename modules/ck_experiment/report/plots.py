@@ -1,4 +1,4 @@
-"""The sections made of plots: sweeps, training curves, tuning progress and the Pareto front."""
+"""The sections made of plots: sweeps, training curves and the Pareto front."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import accumulate, combinations, pairwise
+from itertools import combinations, pairwise
 from statistics import fmean
+from typing import Literal
 
 from matplotlib.axes import Axes
 
-from ck_experiment.records.points import Goal, varying
+from ck_experiment.records.points import varying
 from ck_experiment.report.charts import (
-    BAD,
     COLOURS,
     FAINT,
     INK,
@@ -23,17 +23,16 @@ from ck_experiment.report.charts import (
     scatter,
     short,
 )
-from ck_experiment.report.page import Section, counted, table, text
-from ck_experiment.report.results import Result, Study, best_of, grouped, having
+from ck_experiment.report.page import Section, table, text
+from ck_experiment.report.results import Result, Study, grouped, having
+from ck_experiment.report.values import SECONDS, as_number, choice_cell, natural, quantity
 from ck_experiment.statistics import pareto
-from ck_experiment.statistics.summaries import number_text
 
 _MOST_CHARTS = 6
 _MOST_BARS = 16
 _MOST_ERROR_BARS = 200
 _MOST_STEPS = 1000
 _SMOOTHED_FROM = 100
-_MOST_SEARCHES = 12
 
 
 def sweeps(study: Study) -> Section:
@@ -46,13 +45,14 @@ def _charts(study: Study, suffix: str, results: list[Result]) -> Iterator[str]:
     """Lines if the sweep is a tidy one, bars if it is small, and otherwise a cloud per choice."""
     for name in _worth_plotting(study, results):
         measured, note = having(results, name), study.direction(name)
-        choices = varying([result.point for result in measured])
+        differing = varying([result.point for result in measured])
+        choices = [choice for choice in study.choices if choice in differing]
         numeric = [choice for choice in choices if _positions(measured, choice)]
         axis = max(numeric, key=lambda choice: len(set(_positions(measured, choice))), default="")
         series = _by_choices(measured, [choice for choice in choices if choice != axis])
         if len(measured) == 1:
             if len(values := measured[0].point.values(name)) > 1:
-                yield chart(name + suffix, partial(_repetitions, values), note)
+                yield chart(name + suffix, partial(_repetitions, name, values), note)
         elif axis and len(series) <= min(len(COLOURS), len(measured) // 2):
             yield chart(name + suffix, partial(_lines, series, axis, name), note)
         elif len(measured) <= _MOST_BARS:
@@ -78,16 +78,31 @@ def _worth_plotting(study: Study, results: list[Result]) -> list[str]:
 
 
 def _positions(results: Sequence[Result], choice: str) -> list[float]:
-    """A choice's values if all are numbers, even as text, which a variable's are."""
-    try:
-        values = [float(text(result.point.params.get(choice))) for result in results]
-    except ValueError:
-        return []
-    return values if all(map(math.isfinite, values)) else []
+    """A choice's values if all are numbers."""
+    values = [as_number(result.point.params.get(choice)) for result in results]
+    return [] if None in values else [value for value in values if value is not None]
 
 
 def _by_choices(results: Sequence[Result], choices: Sequence[str]) -> dict[str, list[Result]]:
-    return grouped(results, lambda result: result.point.label(choices))
+    ordered = sorted(results, key=lambda r: [natural(r.point.params.get(c)) for c in choices])
+    return grouped(ordered, lambda result: result.point.label(choices))
+
+
+def value_axis(
+    axes: Axes,
+    which: Literal["x", "y"],
+    name: str,
+    values: Sequence[float],
+    *,
+    title: str = "",
+    zero: bool = False,
+) -> None:
+    """Fit an axis to a characteristic, with seconds in the unit that suits each tick."""
+    fit_axis(axes, which, title, values, zero=zero)
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    low, high = axis.get_data_interval()
+    if name in SECONDS and high - low > high / 100:  # else four digits would not tell ticks apart
+        axis.set_major_formatter(lambda value, _: quantity(name, value) if value else "0")
 
 
 def _medians(results: Sequence[Result], name: str) -> list[float]:
@@ -100,10 +115,10 @@ def _error_bars(results: Sequence[Result], name: str) -> list[list[float]]:
     return [[abs(s.ci95[end] - s.median) if s.ci95 else 0.0 for s in found] for end in (0, 1)]
 
 
-def _repetitions(values: list[float], axes: Axes) -> None:
+def _repetitions(name: str, values: list[float], axes: Axes) -> None:
     scatter(axes, range(1, len(values) + 1), values, COLOURS[0])
     fit_axis(axes, "x", "repetition", [0, len(values)])
-    fit_axis(axes, "y", "", values)
+    value_axis(axes, "y", name, values)
 
 
 def _lines(series: dict[str, list[Result]], choice: str, name: str, axes: Axes) -> Legend:
@@ -118,7 +133,7 @@ def _lines(series: dict[str, list[Result]], choice: str, name: str, axes: Axes) 
             axes.errorbar(x, y, reach, fmt="o-", color=legend[title], elinewidth=1, capsize=2.5)
     results = [result for group in series.values() for result in group]
     _choice_axis(axes, choice, _positions(results, choice))
-    fit_axis(axes, "y", "", _medians(results, name), zero=True)
+    value_axis(axes, "y", name, _medians(results, name), zero=True)
     return legend if len(series) > 1 else {}
 
 
@@ -129,22 +144,26 @@ def _bars(results: list[Result], choices: list[str], name: str, axes: Axes) -> L
     legend = dict(zip(groups, COLOURS, strict=False)) if coloured else {}
     colours = [legend.get(r.point.label(choices[-1:]), COLOURS[0]) for r in results]
     rows, medians = range(len(results)), _medians(results, name)
-    axes.barh(rows, medians, height=0.62, color=colours, alpha=0.65)
+    is_spread = min(medians) > 0 and max(medians) > 1000 * min(medians)
+    if is_spread:  # as cases are, so the scale is logarithmic, where a bar's length means nothing
+        axes.scatter(medians, rows, color=colours, zorder=3)
+    else:
+        axes.barh(rows, medians, height=0.62, color=colours, alpha=0.65)
     reach = _error_bars(results, name)
     axes.errorbar(medians, rows, xerr=reach, fmt="none", ecolor=INK, elinewidth=1, capsize=2.5)
     values = ([text(r.point.params.get(choice)) for choice in choices] for r in results)
-    axes.set_yticks(rows, [short(", ".join(each)) for each in values])
+    axes.set_yticks(rows, [short(", ".join(each), 22) for each in values])
     axes.set_ylabel(short(", ".join(choices), 24))
     axes.invert_yaxis()
     axes.yaxis.grid(False)
-    fit_axis(axes, "x", "", [0, *medians])
+    value_axis(axes, "x", name, medians if is_spread else [0, *medians])
     return legend
 
 
 def _cloud(results: list[Result], choice: str, name: str, axes: Axes) -> None:
     medians, positions = _medians(results, name), _positions(results, choice)
     words = [text(result.point.params.get(choice)) for result in results]
-    places = {word: place for place, word in enumerate(dict.fromkeys(words))}
+    places = {word: place for place, word in enumerate(sorted(set(words), key=natural))}
     x = positions or [places[word] for word in words]
     scatter(axes, x, medians, COLOURS[0])
     if len(results) <= _MOST_ERROR_BARS:
@@ -152,11 +171,11 @@ def _cloud(results: list[Result], choice: str, name: str, axes: Axes) -> None:
     if positions:
         _choice_axis(axes, choice, positions)
     else:
-        shown = list(places)[:: math.ceil(len(places) / 20)]
+        shown = list(places)[:: math.ceil(len(places) / 12)]
         labels = [short(word, 16) for word in shown]
         axes.set_xticks([places[word] for word in shown], labels, rotation=30, ha="right")
         axes.set_xlabel(short(choice))
-    fit_axis(axes, "y", "", medians)
+    value_axis(axes, "y", name, medians)
 
 
 def _choice_axis(axes: Axes, choice: str, positions: list[float]) -> None:
@@ -180,28 +199,14 @@ def curves(study: Study) -> Section:
         for name in dict.fromkeys(name for result in results for name in result.point.curves):
             found = {r.name: _pairs(r.point.curves.get(name)) for r in study.best_first(results)}
             drawable = [(title, pairs) for title, pairs in found.items() if pairs]
-            shown = dict(drawable[: len(COLOURS)])
-            note = f"the first {len(shown)} of {len(drawable):,}" if drawable[len(shown) :] else ""
+            leaders = dict(drawable[: len(COLOURS)])
+            shown = {r.name: leaders[r.name] for r in results if r.name in leaders}
+            note = f"the best {len(shown)} of {len(drawable):,}" if drawable[len(shown) :] else ""
             if shown:
                 blocks.append(chart(name + suffix, partial(_curves, shown), note, wide=True))
     return Section(
         "Training curves", blocks, "A long curve is faint, under its moving average", order=30
     )
-
-
-def tuning(study: Study) -> Section:
-    tuned = (result for result in study.results if result.point.recording.kind == "autotune")
-    searches = grouped(tuned, lambda result: (result.point.recording.id, result.point.emulated))
-    blocks = []
-    for results in list(searches.values())[-_MOST_SEARCHES:]:
-        point = results[0].point
-        goal = point.recording.goal or Goal()
-        if best := best_of(results, goal):
-            title = goal.name + (" (emulated)" if point.emulated else "")
-            note = f"{point.recording.time}: {number_text(best.median(goal.name))} at {best.name}"
-            blocks.append(chart(title, partial(_search, results, goal), note, wide=True))
-    note = f"The latest {_MOST_SEARCHES} searches" if len(searches) > _MOST_SEARCHES else ""
-    return Section("Tuning progress", blocks, note, order=40)
 
 
 def _pairs(curve: object) -> list[list[float]]:
@@ -232,42 +237,33 @@ def _moving_average(values: Sequence[float]) -> tuple[float, ...]:
     return tuple(fmean(values[max(0, n - reach) : n + reach + 1]) for n in range(len(values)))
 
 
-def _search(results: list[Result], goal: Goal, axes: Axes) -> Legend:
-    numbered = list(enumerate(results, 1))
-    values = {n: r.median(goal.name) for n, r in numbered if goal.name in r.summaries}
-    best = list(accumulate(values.values(), max if goal.maximize else min))
-    scatter(axes, list(values), list(values.values()), FAINT)
-    axes.step([*values, len(results)], [*best, best[-1]], where="post", color=COLOURS[0])
-    legend = {counted(len(values), "measurement"): FAINT, "best so far": COLOURS[0]}
-    if failed := [n for n, result in numbered if result.point.error]:
-        along_the_top = axes.get_xaxis_transform()
-        axes.plot(failed, [0.98] * len(failed), "|", color=BAD, transform=along_the_top)
-        legend[f"{len(failed):,} failed"] = BAD
-    fit_axis(axes, "x", "evaluation", [0, len(results)])
-    fit_axis(axes, "y", "", list(values.values()))
-    return legend
-
-
 def front(study: Study) -> Section:
     names = [goal.name for goal in study.goals]
-    results = having(study.current(), *names)
-    if len(names) < 2 or len(results) < 2:
+    contests = [rivals for each in study.contests() if len(rivals := having(each, *names)) > 1]
+    if len(names) < 2 or not contests:
         return Section("Pareto front", [])
-    chosen = {id(point) for point in pareto.front([r.point for r in results], study.goals)}
-    best = study.best_first([result for result in results if id(result.point) in chosen])
-    beaten = [result for result in results if id(result.point) not in chosen]
-    blocks = [
-        chart(
-            f"{y} against {x}",
-            partial(_front, study, best, beaten, x, y),
-            _ideal(study, x, y),
-            wide=len(names) == 2,
-        )
-        for x, y in list(combinations(names, 2))[:_MOST_CHARTS]
-    ]
-    rows = [[*map(r.point.params.get, study.choices), *map(r.cell, names)] for r in best]
+    figures, rows = [], []
+    for rivals in contests:
+        chosen = {id(point) for point in pareto.front([r.point for r in rivals], study.goals)}
+        best = study.best_first([result for result in rivals if id(result.point) in chosen])
+        beaten = [result for result in rivals if id(result.point) not in chosen]
+        which = f": {' '.join(filter(None, rivals[0].contest))}" if contests[1:] else ""
+        figures += [
+            (
+                f"{y} against {x}{which}",
+                partial(_front, study, best, beaten, x, y),
+                _ideal(study, x, y),
+            )
+            for x, y in combinations(names, 2)
+        ]
+        rows += [
+            [*(choice_cell(r.point.params.get(c)) for c in study.choices), *map(r.cell, names)]
+            for r in best
+        ]
+    blocks = [chart(*each, wide=len(figures) == 1) for each in figures[:_MOST_CHARTS]]
     blocks.append(table([*study.choices, *names], rows))
-    note = f"The points that no other beats on every goal: {len(best):,} of {len(results):,}"
+    total = sum(map(len, contests))
+    note = f"The points that no rival beats on every goal: {len(rows):,} of {total:,}"
     return Section("Pareto front", blocks, note, order=50)
 
 
@@ -288,6 +284,6 @@ def _front(
     else:
         reach_x, reach_y = _error_bars(best, x), _error_bars(best, y)
         axes.errorbar(across, up, reach_y, reach_x, fmt="o", color=COLOURS[0], elinewidth=1)
-    fit_axis(axes, "x", x, _medians(best + beaten, x))
-    fit_axis(axes, "y", y, _medians(best + beaten, y))
+    value_axis(axes, "x", x, _medians(best + beaten, x), title=x)
+    value_axis(axes, "y", y, _medians(best + beaten, y), title=y)
     return {"on the front": COLOURS[0]} | ({"beaten": FAINT} if beaten else {})

@@ -9,20 +9,28 @@ from itertools import chain
 from typing import Any
 
 from ck_experiment.analysis.filters import statuses
-from ck_experiment.records.points import flattened
+from ck_experiment.records.points import Goal, flattened
 from ck_experiment.report import page
 from ck_experiment.report.page import Cell, Section
-from ck_experiment.report.results import Result, Study, best_of, grouped, some_names
-from ck_experiment.statistics.summaries import number_text
+from ck_experiment.report.results import Lead, Result, Study, grouped, having, some_names
+from ck_experiment.report.values import choice_cell, natural
 
 
 def headline(study: Study) -> Section:
+    """The best for each goal: in a tile if all are rivals, and else in a row for each contest."""
     figures: dict[str, object] = {}
+    tables = []
     for goal in study.goals:
-        if best := best_of(study.current(), goal):
-            word = "Highest" if goal.maximize else "Lowest"
-            name = f"{word} {goal.name}" if len(study.current()) > 1 else goal.name
-            figures[name] = Cell(number_text(best.median(goal.name)), detail=best.name)
+        title = f"{'Highest' if goal.maximize else 'Lowest'} {goal.name}"
+        leads, measured = list(study.leads(goal)), having(study.current(), goal.name)
+        if len(measured) == 1:
+            figures[goal.name] = measured[0].cell(goal.name)
+        elif leads and len(study.contests()) == 1:
+            detail = f"{leads[0].best.name}, {_margin(leads[0], goal)}"
+            figures[title] = Cell(leads[0].best.cell(goal.name).text, detail=detail)
+        elif leads:
+            rows = [(x.best.name, x.best.cell(goal.name), _margin(x, goal)) for x in leads]
+            tables.append(page.table(["point", goal.name, "margin"], rows, f"{title} of each kind"))
     points = [result.point for result in study.results]
     runs = page.counted(sum(len(point.samples) for point in points), "repetition")
     figures["Points"] = Cell(f"{len(points):,}", detail=runs)
@@ -30,7 +38,30 @@ def headline(study: Study) -> Section:
         figures["Emulated"] = Cell(f"{emulated:,}", detail="not ranked", tone="note")
     if failed := sum(bool(point.error) for point in points):
         figures["Failed"] = Cell(f"{failed:,}", tone="bad")
-    return Section("", [page.tiles(figures)], order=0)
+    return Section("", [page.tiles(figures), *tables], order=9)
+
+
+def _margin(lead: Lead, goal: Goal) -> str:
+    if lead.tied:
+        return f"tied with {some_names(lead.tied, 2)}"
+    best, second = (result.median(goal.name) for result in (lead.best, lead.next))
+    gap = f"{abs(best / second - 1):,.1%}" if best * second > 0 else f"{abs(best - second):.4g}"
+    doubt = "" if _is_repeated(lead, goal) else ", but one run shows no noise"
+    return f"{gap} {'above' if goal.maximize else 'below'} {lead.next.name}{doubt}"
+
+
+def _is_repeated(lead: Lead, goal: Goal) -> bool:
+    return all(result.summaries[goal.name].ci95 for result in (lead.best, lead.next))
+
+
+def _standings(study: Study) -> dict[int, str]:
+    """What the first goal makes of the leading results, by their ``id``."""
+    words: dict[int, str] = {}
+    for goal in study.goals[:1]:
+        for lead in study.leads(goal):
+            word = "tie" if lead.tied else "best" if _is_repeated(lead, goal) else "ahead"
+            words |= {id(result): word for result in (lead.best, *lead.tied)}
+    return words
 
 
 def results(study: Study) -> Section:
@@ -42,14 +73,15 @@ def results(study: Study) -> Section:
     names = [name for name in dict.fromkeys(chain(goals, *samples)) if name not in common]
     real = [result for result in study.results if not result.point.emulated]
     emulated = [result for result in study.results if result.point.emulated]
-    real = sorted(study.best_first(real), key=lambda result: result.superseded)
+    real = study.best_first(study.by_choices(real))
+    real.sort(key=lambda result: (result.superseded, [*map(natural, result.contest)]))
     captions = ((real, ""), (emulated, "Emulated: these timings say nothing of real hardware"))
     blocks = [_table(study, rows, names, caption) for rows, caption in captions if rows]
     params = study.results[0].point.params
     fixed = {name: value for name, value in params.items() if name not in study.choices} | common
     if fixed:
         blocks.append(page.folded("The same in every point", page.facts(fixed)))
-    return Section("Results", blocks, "Medians, ± half the 95% confidence interval", order=10)
+    return Section("Results", blocks, "Medians, above their 95% confidence intervals", order=10)
 
 
 def failures(study: Study) -> Section:
@@ -76,16 +108,15 @@ def _shared(mappings: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _table(study: Study, results: Sequence[Result], names: list[str], caption: str) -> str:
-    current = study.current()
-    best = best_of(current, study.goals[0]) if study.goals and len(current) > 1 else None
+    standings = _standings(study)
     dated = len({result.point.recording.id for result in study.results}) > 1
     rows = [
         [
-            *(result.point.params.get(name) for name in study.choices),
+            *(choice_cell(result.point.params.get(name)) for name in study.choices),
             *(result.cell(name) for name in names),
             len(result.point.samples),
             *([result.point.recording.time] if dated else []),
-            _status(result, best),
+            _status(result, standings.get(id(result), "")),
         ]
         for result in results
     ]
@@ -95,11 +126,12 @@ def _table(study: Study, results: Sequence[Result], names: list[str], caption: s
     return page.table(columns, rows, caption)
 
 
-def _status(result: Result, best: Result | None) -> Cell:
+def _status(result: Result, standing: str) -> Cell:
     point = result.point
     words = [word for word in statuses(point) if word != "ok"]
-    words = ["best"] * (result is best) + words + ["superseded"] * result.superseded
-    tone = "bad" if point.error else "good" if result is best else "note" if words else ""
+    words = [standing] * bool(standing) + words + ["superseded"] * result.superseded
+    words += ["default"] * bool(point.details.get("is_default"))
+    tone = "bad" if point.error else "good" if standing == "best" else "note" if words else ""
     tooltip = point.error or "\n".join(map(page.text, point.warnings))
     return Cell(", ".join(words), tone=tone, tooltip=tooltip[:300])
 

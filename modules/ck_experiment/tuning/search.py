@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import statistics
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from ck import CkError, Entry, Reporter, as_text
+from ck import CkError, Entry, Reporter, as_list, as_text
 from ck_experiment.measuring.recording import ActiveRecording
 from ck_experiment.measuring.rounds import GoalNotReported, QuietReporter, RoundRunner
 from ck_experiment.measuring.sweeps import (
@@ -18,13 +18,29 @@ from ck_experiment.measuring.sweeps import (
     with_defaults,
 )
 from ck_experiment.measuring.versions import Version
-from ck_experiment.records.points import Point
+from ck_experiment.records.points import Goal, Point
 from ck_experiment.tuning.space import Configuration, Dimension, Space
 from ck_experiment.tuning.strategy import Strategy, proposals
 from ck_platform import ConnectionLost
 
 # One failure may be the point's own doing, even if it takes the device down.
 _TRIES = 3
+_BUILT_IN = ("execution_time", "wall_time", "cpu_time", "peak_memory_mb", "instructions")
+
+
+def check_single(goal: Goal, declared: Collection[str]) -> None:
+    """Refuse a list of known results. Only a run can tell any other list from one long name."""
+    names = as_list(goal.name)
+    if len(names) > 1 and goal.name not in declared and {*names} <= {*declared, *_BUILT_IN}:
+        raise _several_goals(goal)
+
+
+def _several_goals(goal: Goal) -> CkError:
+    [(flag, names)] = goal.flag().items()
+    return CkError(
+        f"a search has one goal, and the program reports no number named {names}",
+        hint=f"tune for one; ck report --{flag}=A,B then shows the Pareto front of several",
+    )
 
 
 class Problem:
@@ -141,6 +157,8 @@ class Search:
 
     def _measure(self, runner: RoundRunner, configuration: Configuration) -> None:
         job = self._active.job(self._version, self._problem.choices(configuration))
+        if configuration == self._problem.default:
+            job.point.details = {**job.point.details, "is_default": True}
         runner.measure([job])
         self.add(configuration, job.point)
         self._check_worth_going_on(runner)
@@ -149,6 +167,9 @@ class Search:
         """Stop at a misspelt goal or a lost machine, before the whole budget is spent."""
         latest = list(self.points.values())[-_TRIES:]
         failures = [runner.failures[point.id] for point in latest if point.id in runner.failures]
+        is_unreported = any(isinstance(failure, GoalNotReported) for failure in failures)
+        if is_unreported and "," in self._goal.name and not self.best():
+            raise _several_goals(self._goal)
         if len(failures) < _TRIES:
             return
         if len(self.points) == _TRIES and all(isinstance(f, GoalNotReported) for f in failures):

@@ -1,60 +1,67 @@
-"""How the search went, and how its predictions compare with measurements."""
+"""What each placement costs, predicted and measured, and how the search went."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import partial
-from statistics import median
 from typing import Any
 
 from matplotlib.axes import Axes
 
-from ck_experiment import Point, number_text
+from ck_experiment import Point, Summary, number_text
 from ck_experiment.report import page
-from ck_experiment.report.charts import BAD, COLOURS, FAINT, Legend, chart, fit_axis, short
+from ck_experiment.report.charts import COLOURS, FAINT, Legend, chart, fit_axis
 from ck_placement.record import MEASURED, PREDICTED
 
-_BARS = {"predicted": FAINT, "measured (median)": COLOURS[0]}
 
-
-def learning_curve(details: Mapping[str, Any]) -> list[str]:
+def learning_curve(details: Mapping[str, Any], unit: str) -> list[str]:
     steps = [step for step in details["learning"] if step["best"] is not None]
     note = f"{details['strategy']}, {page.counted(details['evaluations'], 'evaluation')}"
-    return [chart("Learning curve", partial(_learning, steps), note)] if steps else []
+    draw = partial(_learning, steps, unit)
+    return [chart("Learning curve", draw, note, height=2.2, wide=True)] if steps else []
 
 
-def comparison(points: list[Point]) -> list[str]:
-    costs = {str(p.params["placement"]): _costs(p) for p in points if p.values(PREDICTED)}
-    costs = dict(sorted(costs.items(), key=lambda pair: (-len(pair[1]), pair[1][-1])))
-    measured = {name: pair for name, pair in costs.items() if len(pair) == 2}
-    if not measured:
-        return [chart("Predicted cost", partial(_bars, costs), "Nothing was measured")]
-    rows = [
-        [name, _number(guess), _number(time), _error(guess, time)]
-        for name, (guess, time) in measured.items()
-    ]
-    return [
-        chart("Predicted and measured", partial(_bars, costs), "Milliseconds a step"),
-        page.table(["placement", "predicted ms", "measured ms", "error"], rows),
-    ]
+def cost(point: Point) -> float:
+    """The measured time, else the predicted one. It is infinite for what was ruled out."""
+    medians = (point.median(name) for name in (MEASURED, PREDICTED))
+    return next((median for median in medians if median is not None), math.inf)
 
 
-def _costs(point: Point) -> list[float]:
-    """The prediction, and then the measurement if there is one."""
-    return [median(values) for name in (PREDICTED, MEASURED) if (values := point.values(name))]
+def candidates(points: list[Point], best: str, unit: str) -> list[str]:
+    """The placements that work, best first, and folded away the baselines that cannot."""
+    placed = sorted((point for point in points if "group_devices" in point.details), key=cost)
+    rows = [_row(point, best, unit) for point in placed]
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    columns.sort(key=lambda name: name == "status")
+    blocks = [page.table(columns, [[row.get(name) for name in columns] for row in rows])]
+    if unfit := [point for point in points if "group_devices" not in point.details]:
+        reasons = [(point.params["placement"], point.error) for point in unfit]
+        summary = f"{page.counted(len(unfit), 'baseline')} cannot hold or run this graph"
+        blocks.append(page.folded(summary, page.table(["baseline", "reason"], reasons)))
+    return list(blocks if rows else blocks[1:])
 
 
-def _number(value: float) -> page.Cell:
-    return page.Cell(number_text(value), value)
+def _row(point: Point, best: str, unit: str) -> dict[str, object]:
+    name, predicted = point.params["placement"], point.median(PREDICTED)
+    row: dict[str, object] = {"placement": name}
+    if times := point.values(MEASURED):
+        found = Summary.of(times)
+        interval = " to ".join(map(number_text, found.ci95 or ()))
+        row["measured ms"] = page.Cell(number_text(found.median), found.median, interval)
+    if predicted is not None:
+        row[f"predicted {unit}"] = page.Cell(number_text(predicted), predicted)
+        if measured := point.median(MEASURED):
+            row["error"] = page.Cell(f"{predicted / measured - 1:+.1%}", predicted / measured)
+    row["devices"] = len(set(point.details["group_devices"]))
+    if point.error:
+        row["status"] = page.Cell("ruled out", detail=point.error, tone="bad")
+    elif name == best:
+        row["status"] = page.Cell("chosen", tone="good")
+    return row
 
 
-def _error(predicted: float, measured: float) -> page.Cell:
-    if not measured:
-        return page.Cell()
-    return page.Cell(f"{predicted / measured - 1:+.1%}", predicted / measured)
-
-
-def _learning(steps: list[dict[str, float]], axes: Axes) -> Legend:
+def _learning(steps: list[dict[str, float]], unit: str, axes: Axes) -> Legend:
     fitted = [step for step in steps if step["mean"] is not None]
     means, bests = [step["mean"] for step in fitted], [step["best"] for step in steps]
     evaluations = [step["evaluation"] for step in steps]
@@ -63,22 +70,8 @@ def _learning(steps: list[dict[str, float]], axes: Axes) -> Legend:
     legend = {"mean of those tried": FAINT, "best so far": COLOURS[0]}
     if failed := [step["evaluation"] for step in steps if step["failed"]]:
         along_the_top = axes.get_xaxis_transform()
-        axes.plot(failed, [0.98] * len(failed), "|", color=BAD, transform=along_the_top)
-        legend["some failed"] = BAD
+        axes.plot(failed, [0.98] * len(failed), "|", color=COLOURS[5], transform=along_the_top)
+        legend["some tried did not fit"] = COLOURS[5]
     fit_axis(axes, "x", "evaluation", [0, evaluations[-1]])
-    fit_axis(axes, "y", "cost", [*means, *bests])
+    fit_axis(axes, "y", unit, [*means, *bests])
     return legend
-
-
-def _bars(costs: Mapping[str, list[float]], axes: Axes) -> Legend:
-    for row, values in enumerate(costs.values()):
-        height = 0.7 / len(values)
-        places = [row - 0.35 + height * (n + 0.5) for n in range(len(values))]
-        bars = axes.barh(places, values, height, color=list(_BARS.values()))
-        axes.bar_label(bars, [number_text(value) for value in values], padding=3, fontsize=7)
-    axes.set_yticks(range(len(costs)), [short(name, 20) for name in costs])
-    axes.invert_yaxis()
-    axes.margins(x=0.18)
-    axes.grid(False, axis="y")
-    fit_axis(axes, "x", "", [0, *(value for values in costs.values() for value in values)])
-    return _BARS if any(len(values) > 1 for values in costs.values()) else {}

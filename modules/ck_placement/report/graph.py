@@ -12,7 +12,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from ck_experiment.report.charts import FAINT, INK, Legend, chart, short
+from ck_experiment.report.charts import FAINT, INK, Legend, chart, is_narrow, short
 from ck_experiment.report.page import counted
 from ck_placement.report.palette import colour
 
@@ -70,7 +70,9 @@ def _each_node(details: Mapping[str, Any], spots: list[_Spot], axes: Axes) -> Le
     names = [n["label"] if n["label"] and uses[n["label"]] == 1 else n["id"] for n in nodes]
     reach = max(abs(y) for _, y in spots) + 0.9
     axes.set(xlim=(-0.6, columns - 0.4), ylim=(reach, -reach), yticks=[])
-    if columns > _MOST_NAMED_COLUMNS:
+    if is_narrow(axes) and columns > 4:  # no room for names, which the table of operations has
+        axes.set_axis_off()
+    elif columns > _MOST_NAMED_COLUMNS:
         by_time = sorted(range(len(nodes)), key=lambda node: nodes[node]["time"])
         slowest = {spots[node][0]: short(names[node], 22) for node in by_time}
         axes.set_xticks(list(slowest), list(slowest.values()), rotation=40, ha="right", fontsize=8)
@@ -78,7 +80,7 @@ def _each_node(details: Mapping[str, Any], spots: list[_Spot], axes: Axes) -> Le
     else:
         axes.set_axis_off()
         for name, spot in zip(names, spots, strict=True):
-            text = short(name, min(max(14, 160 // columns), 30))
+            text = short(name, 10 if is_narrow(axes) else min(max(14, 160 // columns), 30))
             axes.annotate(text, spot, (0, -16), textcoords="offset points", ha="center", fontsize=8)
     return _draw(details, spots, axes)
 
@@ -109,7 +111,8 @@ def _draw(details: Mapping[str, Any], spots: list[_Spot], axes: Axes) -> Legend:
     )
     axes.add_collection(lines)
     longest = max(times.values()) or 1
-    sizes = [18 + 170 * time / longest for time in times.values()]
+    scale = 0.3 if is_narrow(axes) else 1
+    sizes = [scale * (18 + 170 * time / longest) for time in times.values()]
     xs, ys = zip(*times, strict=True)
     axes.scatter(xs, ys, sizes, [colour(devices[spot]) for spot in times], linewidths=0, zorder=2)
     counts = sorted(Counter(node["device"] for node in details["nodes"]).items())
