@@ -1,5 +1,6 @@
 """`ck serve` on a free loopback port, and the scenarios and uploads that its tests share."""
 
+import base64
 import contextlib
 import hashlib
 import re
@@ -84,4 +85,13 @@ def result(scenario, name="Phone", times=(0.5,), **fields):
         "scenario": scenario,
         "device": {"name": name, "abi": "arm64-v8a"},
         "samples": [{"execution_time": time} for time in times],
+    } | fields
+
+
+def correction(upload, photo, **fields):
+    return {
+        "id": uuid.uuid4().hex,
+        "result": upload["id"],
+        "correct_answer": "teapot",
+        "image_base64": base64.b64encode(photo).decode(),
     } | fields

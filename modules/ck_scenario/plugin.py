@@ -13,6 +13,7 @@ def ck_actions() -> list[Callable[..., object]]:
     from ck_scenario.making.actions import bump, generate, generate_all
     from ck_scenario.process import process
     from ck_scenario.server.action import serve
+    from ck_scenario.server.moderation import moderate
     from ck_scenario.static_tree import export
 
-    return [bump, generate_all, generate, process, export, serve, crowdsource]
+    return [bump, generate_all, generate, process, export, serve, moderate, crowdsource]

@@ -13,6 +13,7 @@ from ck_scenario.fetching import web_address
 from ck_scenario.inventory import Inventory
 from ck_scenario.metas import rewrite
 from ck_scenario.scenario import MODULE, Item, Problem, Scenario
+from ck_scenario.titles import title_warnings
 
 
 @dataclass
@@ -52,6 +53,8 @@ def process(
     prefix = url_prefix or as_text(context.store.settings.get("scenario_url_prefix"))
     prefix = prefix and _without_password(web_address(prefix, "the URL prefix"))
     inventory, updated = Inventory.of(context, cid), []
+    for warning in title_warnings(each for each in inventory.live if each.is_offered):
+        context.reporter.warn(warning)
     if check_urls:
         inventory.download_external()
     for scenario in inventory.live:

@@ -95,6 +95,10 @@ class Scenario:
         return self.entry.meta
 
     @property
+    def title(self) -> str:
+        return as_text(self.meta.get("title")) or self.entry.name
+
+    @property
     def is_outdated(self) -> bool:
         return as_flag(self.meta.get("outdated"))
 

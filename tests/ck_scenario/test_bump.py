@@ -42,6 +42,13 @@ def test_versions_count_up_and_the_old_one_is_only_marked(cli, net):
     assert "net-v3" in cli.fails("bump", f"{S}:net").stderr
 
 
+def test_new_versions_take_no_title_that_is_live(cli, net):
+    cli.add(f"{S}:net-twin", {"title": "CPU: Net v1"})
+    cli.ok("bump", f"{S}:net*")
+    titles = {meta_of(net.with_name(name))["title"] for name in ("net-v2", "net-twin-v2")}
+    assert len(titles) == 2 and "CPU v2: Net v1" in titles
+
+
 def test_live_borrowers_follow_and_outdated_ones_stay(cli, net):
     borrowing = {"cmd": CMD, "files": items(from_data_uoa=uid_of(cli, "net"))}
     live = cli.add(f"{S}:live", borrowing)

@@ -209,6 +209,14 @@ def test_a_template_is_filled_once_and_its_data_follows_its_inputs(cli, hello):
     assert meta_of(greet)["cmd"] == f"./hello 'a; b' {folder}"
 
 
+def test_a_template_filled_twice_gives_two_titles(cli, hello):
+    cli.add(f"{S}:greet-template", SCENARIO | {"template": "yes", "title": "CPU: Hi"})
+    for name in ("one", "two", "two"):
+        cli.ok("generate", f"{S}:greet-template", f"--name={name}")
+    titles = [meta_of(cli.repos / "local" / S / name)["title"] for name in ("one", "two")]
+    assert titles == ["CPU: Hi", "CPU: Hi (two)"]
+
+
 def test_the_workflow_publishes_a_new_version_and_touches_only_it_and_its_borrowers(cli, hello):
     net = add_net(cli)
     borrower = cli.add(f"{S}:live", SCENARIO | {"files": [BINARY | {"from_data_uoa": "net"}]})

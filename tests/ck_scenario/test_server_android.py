@@ -88,6 +88,17 @@ def test_get_gives_the_records_that_the_app_reads(server, uid):
     assert server.get(record["meta"]["files"][0]["url"].removeprefix(server.url)).text == "cat"
 
 
+def test_no_two_scenarios_are_offered_under_one_title(server, shared_cli):
+    for name, title in {"a": "Net", "b": "Net", "c": "Net (a)", "d": "Old"}.items():
+        add_scenario(shared_cli, name, title=title, supported_abi=["mips"])
+    add_scenario(shared_cli, "e", title="Old", outdated="yes")
+    records = call(server, "get", MODULE, platform_features={"cpu": {"cpu_abi": "mips"}})
+    titles = {record["data_uoa"]: record["meta"]["title"] for record in records["scenarios"]}
+    assert [titles[name] for name in "abcd"] == ["Net (a, 2)", "Net (b)", "Net (a)", "Old"]
+    assert server.log.count("share the title 'Net'") == 1
+    assert "share the title 'Net'" in shared_cli.ok("process", f"{MODULE}:[ab]").stderr
+
+
 def test_pull_gives_only_listed_files(server, uid):
     query = f"/web?action=pull&common_action=yes&cid={MODULE}:{uid}&filename="
     assert server.get(f"{query}data/1/labels.txt").text == "cat"

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from starlette.exceptions import HTTPException
 
 from ck_scenario.server import uploads
 from ck_scenario.server.guards import RateLimit, network_of
+from ck_scenario.server.privacy import anonymous
 from serving import add_scenario, result, serving, session
 from support import ROOT, Cli, git, snapshot, wait_until
 
@@ -105,7 +107,34 @@ def test_no_address_is_stored(server, shared_cli, uid):
     assert server.post("/api/results", upload).status_code == 201
     text = b"".join(snapshot(shared_cli.repos / "local/experiment").values()).decode()
     assert not any(word in text for word in ("neil", "example.org", "someone", "127.0.0.1"))
-    assert "A53@1.4GHz" in text and "[e-mail] phone" in text
+    assert "A53@1.4GHz" in text and re.search(r"\[e-mail \w{8}\] phone", text)
+
+
+def test_a_login_is_kept_and_an_address_is_not():
+    for login in ("board5@lab.local", "pi@node1.rack.LAN", "pi@raspberrypi", "me@nas.home.arpa"):
+        assert anonymous(login, b"key") == login
+    for address in ("ann@local.org", "ann@lab.local.org", "pi@lab.local-ann@gmail.com"):
+        assert anonymous(address) == "[e-mail]"
+        assert anonymous(address, b"key") != anonymous(address, b"another key")
+
+
+@pytest.mark.parametrize("name", ["inference_ms", "latency", "samples_per_s"])
+def test_the_time_or_rate_that_ranks_must_be_above_zero(server, shared_cli, name):
+    uid = add_scenario(shared_cli, name, rank_by={"name": name})
+    before = stored(shared_cli)
+    for value in (0, -1):
+        timers = [{"execution_time": 1, name: each} for each in (5, value, 5)]
+        reply = server.post("/api/results", result(uid, samples=timers))
+        assert reply.status_code == 400
+        assert reply.json()["error"] == f"samples.1.{name}: must be above 0, got {value}"
+        request = {"action": "process", "module_uoa": "experiment.bench.dnn.mobile"}
+        request |= {"crowd_uid": uid, "platform_features": {"cpu": {"cpu_abi": "x86"}}}
+        for raw in ({"time": [9] * 3, "xopenme": timers}, {"time": [value]}, {"time1": value}):
+            form = {"ck_json": json.dumps(request | {"raw_results": raw})}
+            assert server.post("/web", data=form).json()["return"] == 1
+    assert stored(shared_cli) == before
+    unused_timer = [{"execution_time": 1, name: 5, "load_ms": 0}]
+    assert server.post("/api/results", result(uid, samples=unused_timer)).status_code == 201
 
 
 def test_token_and_rate_guard_uploads_but_not_reading(shared_cli, uid):

@@ -41,6 +41,9 @@ GIVEN = {
     "ck compare experiment": """
         ck add program:flags --template=c
         ck benchmark program:flags --size=9 --sweep.flags=-O1,-O2""",
+    "ck moderate experiment": """
+        ck add experiment:crowd; cd "$(ck find experiment:crowd)"
+        mkdir mispredictions; echo >mispredictions/07d1e6b3.jpg""",
     "ck init": "mkdir p; cd p; echo 'bench: bench.c' >Makefile",
     "ck import experiment": """echo '{"cases": [{"name": "a"}]}' >results.json""",
     "ck inspect model": """

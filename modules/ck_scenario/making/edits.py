@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ck import Change, Cid, CkError, Context, Draft, Entry, Repo
+from ck import Change, Cid, CkError, Context, Draft, Entry, Repo, as_flag, as_text
 from ck_scenario.making.versions import split_version
 from ck_scenario.metas import rewrite
 from ck_scenario.scenario import MODULE, Problem, Scenario, scenarios
+from ck_scenario.titles import unused_title
 
 
 def is_editable(scenario: Scenario) -> bool:
@@ -46,6 +47,7 @@ class Edits:
         self.scenarios = list(scenarios(context, Cid(), self.unreadable))
         self.updated: list[str] = []
         self._metas: dict[str, dict[str, Any]] = {}
+        self._new_titles: set[str] = set()
 
     def current(self, entry: Entry) -> Scenario:
         for scenario in self.scenarios:
@@ -71,7 +73,14 @@ class Edits:
                 yield scenario, positions
 
     def add(self, cid: Cid, draft: Draft) -> Entry:
+        """Add a scenario, under a title that no other live one has."""
         check_unused(self.context, cid)
+        wanted = as_text(draft.meta.get("title")) or cid.entry
+        title = unused_title(wanted, cid.entry, self._live_titles())
+        self._new_titles.add(title)
+        if title != wanted:
+            self.context.reporter.note(f"{wanted!r} is taken, so {cid.entry} is titled {title!r}")
+            draft = draft._replace(meta={**draft.meta, "title": title})
         entry = self.context.store.add(cid, draft, within=self.change)
         self.updated.append(entry.name)
         return entry
@@ -95,6 +104,13 @@ class Edits:
             if changed:
                 rewrite(self.change, scenario.entry, lambda raw: raw.update(changed))  # noqa: B023
                 self.updated.append(scenario.entry.name)
+
+    def _live_titles(self) -> set[str]:
+        return self._new_titles | {
+            each.title
+            for each in self.scenarios
+            if not (each.is_template or as_flag(self.meta(each).get("outdated")))
+        }
 
 
 @contextlib.contextmanager

@@ -96,7 +96,7 @@ def _stand_in_libraries(items: list[Item]) -> list[dict[str, Any]]:
 
 
 def _process(site: Site, request: Request, fields: dict[str, Any]) -> dict[str, Any]:
-    sent = uploads.checked("app_process", fields)
+    sent = uploads.checked("app_process", fields, site.secret)
     features, raw = sent["platform_features"], sent["raw_results"]
     names = {part: features.get(part, {}).get("name") for part in ("platform", "os", "cpu", "gpu")}
     upload = {
@@ -135,7 +135,7 @@ def _samples(raw: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def _correct(site: Site, request: Request, fields: dict[str, Any]) -> dict[str, Any]:
-    sent = uploads.checked("app_misprediction", fields)
+    sent = uploads.checked("app_misprediction", fields, site.secret)
     upload = {
         "result": sent["behavior_uid"],
         "prediction": sent.get("raw_results"),

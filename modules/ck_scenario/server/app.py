@@ -44,12 +44,13 @@ class _Handlers:
     def __init__(self, site: Site, gate: Gate) -> None:
         self._site = site
         self._gate = gate
-        self._results_page = ResultsPage(site)
+        self._results_page = ResultsPage(site, gate.needs_token)
         self._drawing = asyncio.Lock()  # viewers wait here, and leave the threads to uploads
 
     async def page(self, request: Request) -> Response:
+        address = str(request.base_url).rstrip("/")
         async with self._drawing:
-            html, policy = await run_in_threadpool(self._results_page.current)
+            html, policy = await run_in_threadpool(self._results_page.current, address)
         return HTMLResponse(html, headers={**replies.HEADERS, "Content-Security-Policy": policy})
 
     def scenarios(self, request: Request) -> Response:

@@ -10,8 +10,10 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from ck import Cid, CkError, Context, as_text
+from ck import Cid, CkError, Context
 from ck_scenario.scenario import Item, Scenario, first_number, oldest_android, scenarios
+from ck_scenario.server.photos import is_photo
+from ck_scenario.titles import distinct_titles, title_warnings
 
 
 class Catalogue:
@@ -32,7 +34,18 @@ class Catalogue:
 
     @property
     def offered(self) -> list[Scenario]:
-        return sorted((each for each in self.known.values() if each.is_offered), key=title)
+        return sorted((each for each in self.known.values() if each.is_offered), key=self.title)
+
+    def title(self, scenario: Scenario) -> str:
+        """Its title, which no other scenario on offer has."""
+        return self._titles.get(scenario.entry.uid, scenario.title)
+
+    @cached_property
+    def _titles(self) -> dict[str, str]:
+        offered = [each for each in self.known.values() if each.is_offered]
+        for warning in title_warnings(offered):
+            self._context.store.warn(warning)
+        return distinct_titles(offered)
 
     def scenario(self, uid: str) -> Scenario:
         """The scenario with a UID, reading only its meta where the address allows."""
@@ -56,7 +69,8 @@ class Catalogue:
                 self._context.store.warn(f"not offering {scenario}: {error.message}")
                 continue
             size = sum(first_number(file.get("file_size")) or 0 for file in files)
-            yield scenario, {"meta": scenario.meta | {"files": files}, "total_file_size": size}
+            meta = scenario.meta | {"title": self.title(scenario), "files": files}
+            yield scenario, {"meta": meta, "total_file_size": size}
 
     def file(self, holder: str, place: str) -> Path:
         """A listed file. The request is only compared with the lists, never made into a path."""
@@ -64,15 +78,11 @@ class Catalogue:
             for item in (item for item in scenario.items if str(item) == place):
                 with contextlib.suppress(CkError):
                     entry, file = scenario.holder(item), scenario.file(item)
-                    if holder in (entry.uid, entry.name):
+                    if holder in (entry.uid, entry.name) and not is_photo(file):
                         if file.is_file():
                             return file
                         self._context.store.warn(f"{scenario} lists {file}, which is missing")
         raise HTTPException(404, "no scenario on offer has that file")
-
-
-def title(scenario: Scenario) -> str:
-    return as_text(scenario.meta.get("title")) or scenario.entry.name
 
 
 def _runs_on(scenario: Scenario, os_version: int | None) -> bool:

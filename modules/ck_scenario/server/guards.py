@@ -22,6 +22,10 @@ class Gate:
         self._token = token.encode()
         self._rate = RateLimit(uploads_per_minute) if uploads_per_minute else None
 
+    @property
+    def needs_token(self) -> bool:
+        return bool(self._token)
+
     def admit(self, request: Request, token: str = "") -> None:
         """Check the rate and the token. A refusal counts too, which slows token guessing."""
         if "origin" in request.headers:  # or any page that its owner visits could post to it

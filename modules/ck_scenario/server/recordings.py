@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -13,10 +13,11 @@ from ck_package import digest
 from ck_scenario.scenario import MODULE, Scenario
 from ck_scenario.server import images
 from ck_scenario.server.archive import StoredUpload
+from ck_scenario.server.photos import PHOTOS
+from ck_scenario.server.ranking import must_be_positive
 
 RESULT = "crowdsource"
 MISPREDICTION = "misprediction"
-IMAGES = "mispredictions"
 
 
 def goal(scenario: Scenario) -> Goal:
@@ -28,6 +29,7 @@ def goal(scenario: Scenario) -> Goal:
 
 def result(scenario: Scenario, upload: Mapping[str, Any]) -> StoredUpload:
     """A result as a recording. The device is its machine, and its other facts are choices."""
+    _check_ranked_values(goal(scenario), upload["samples"])
     device, image, files = upload["device"], upload.get("image", {}), upload.get("files", {})
     if scenario.ignores_images:  # the app reports its current picture all the same
         image = {}
@@ -70,7 +72,7 @@ def misprediction(corrected: Recording | None, upload: Mapping[str, Any]) -> Sto
     files = {}
     if encoded := upload.get("image_base64"):
         data, suffix = images.received(encoded)
-        files[f"{IMAGES}/{upload['id']}.{suffix}"] = data
+        files[f"{PHOTOS}/{upload['id']}.{suffix}"] = data
     details = {key: upload.get(key) for key in ("result", "prediction", "correct_answer")}
     details |= {"scenario": corrected.details.get("scenario"), "image": next(iter(files), "")}
     recording = Recording.new(
@@ -80,6 +82,13 @@ def misprediction(corrected: Recording | None, upload: Mapping[str, Any]) -> Sto
         details=_stated(details),
     )
     return StoredUpload(recording, files=files)
+
+
+def _check_ranked_values(ranked: Goal, samples: Sequence[Mapping[str, Any]]) -> None:
+    """Other timers may be 0, as CK 2's programs report those that they do not use."""
+    for n, sample in enumerate(samples if must_be_positive(ranked) else ()):
+        if type(value := sample.get(ranked.name)) in (int, float) and not sample[ranked.name] > 0:
+            raise HTTPException(400, f"samples.{n}.{ranked.name}: must be above 0, got {value}")
 
 
 def _size(image: Mapping[str, Any]) -> str:

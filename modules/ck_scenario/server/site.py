@@ -6,9 +6,11 @@ from typing import Any
 
 from ck import Cid, Context, Entry
 from ck_experiment import QuietReporter, open_experiment
-from ck_scenario.server import recordings, uploads
+from ck_scenario.server import privacy, recordings, uploads
 from ck_scenario.server.archive import Archive, StoredUpload
 from ck_scenario.server.catalogue import Catalogue
+
+_KEY_FILE = ".ck-crowd-key"  # beside the repos, so that no push shares it
 
 
 class Site:
@@ -19,6 +21,7 @@ class Site:
         self._experiment = experiment
         context.store.repos_matching(offered.repo)  # a wrong name fails before anything is written
         self._archive = Archive(context.home.cache / f"uploads-{self.experiment().uid}.lock")
+        self.secret = privacy.secret_key(context.home.repos / _KEY_FILE)
 
     def catalogue(self) -> Catalogue:
         return Catalogue(self._context(), self._offered)
@@ -28,7 +31,7 @@ class Site:
 
     def add_result(self, document: dict[str, Any]) -> bool:
         """Store a result, and return whether it was new."""
-        upload, context = uploads.checked("result", document), self._context()
+        upload, context = uploads.checked("result", document, self.secret), self._context()
 
         def stored() -> StoredUpload:
             scenario = Catalogue(context, self._offered).scenario(upload["scenario"])
@@ -38,7 +41,7 @@ class Site:
         return self._archive.keep(entry, upload["id"], upload, stored)
 
     def add_misprediction(self, document: dict[str, Any]) -> bool:
-        upload, entry = uploads.checked("misprediction", document), self.experiment()
+        upload, entry = uploads.checked("misprediction", document, self.secret), self.experiment()
 
         def stored() -> StoredUpload:
             return recordings.misprediction(self._archive.find(entry, upload["result"]), upload)

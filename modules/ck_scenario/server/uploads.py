@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import re
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -12,6 +11,7 @@ from jsonschema.exceptions import best_match
 from starlette.exceptions import HTTPException
 
 from ck import Context, read_document
+from ck_scenario.server.privacy import anonymous
 
 MAX_RESULT_BYTES = 2**20
 MAX_MISPREDICTION_BYTES = 2**24
@@ -19,9 +19,6 @@ MAX_MISPREDICTION_BYTES = 2**24
 _MAX_DEPTH = 8
 _MAX_NUMBER = 1e100  # statistics square it
 _SHOWN_CHARACTERS = 200
-# The last label has only letters, which spares "A53@1.4GHz". The lookbehind keeps it linear.
-_ADDRESS = re.compile(r"(?<![\w.+%'-])[\w.+%'-]+@(?:[\w-]+\.)+[^\W\d_]{2,}")
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def parse(body: bytes | str) -> dict[str, Any]:
@@ -34,10 +31,13 @@ def parse(body: bytes | str) -> dict[str, Any]:
     return document
 
 
-def checked(kind: str, document: dict[str, Any]) -> dict[str, Any]:
-    """Validate an upload, and drop the keys that its schema lacks, as a later client's."""
+def checked(kind: str, document: dict[str, Any], secret: bytes = b"") -> dict[str, Any]:
+    """Validate an upload, and drop the keys that its schema lacks, as a later client's.
+
+    ``secret`` makes the tags that stand for e-mail addresses.
+    """
     schema = _schemas()["$defs"][kind]
-    known: dict[str, Any] = _cleaned(_known(document, schema))
+    known: dict[str, Any] = _cleaned(_known(document, schema), secret)
     validator = Draft202012Validator({"$defs": _schemas()["$defs"], **schema})
     if first := next(validator.iter_errors(known), None):
         error = best_match([first])
@@ -47,12 +47,6 @@ def checked(kind: str, document: dict[str, Any]) -> dict[str, Any]:
         place = ".".join(map(str, error.absolute_path))
         raise HTTPException(400, f"{place}: {message}" if place else message)
     return known
-
-
-def anonymous(text: str) -> str:
-    """Text without e-mail addresses, or characters that a terminal obeys or UTF-8 lacks."""
-    text = _UNPRINTABLE.sub("", text)
-    return _ADDRESS.sub("[e-mail]", text) if "@" in text else text
 
 
 @functools.cache
@@ -67,13 +61,15 @@ def _known(value: Any, schema: dict[str, Any]) -> Any:
     return {key: _known(value[key], parts[key]) for key in parts if value.get(key) is not None}
 
 
-def _cleaned(value: Any, depth: int = 0) -> Any:
+def _cleaned(value: Any, secret: bytes, depth: int = 0) -> Any:
     if depth > _MAX_DEPTH:
         raise HTTPException(400, f"the request nests more than {_MAX_DEPTH} levels deep")
     if isinstance(value, dict):
-        return {anonymous(key): _cleaned(item, depth + 1) for key, item in value.items()}
+        return {
+            anonymous(key, secret): _cleaned(item, secret, depth + 1) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [_cleaned(item, depth + 1) for item in value]
+        return [_cleaned(item, secret, depth + 1) for item in value]
     if isinstance(value, (int, float)) and not abs(value) <= _MAX_NUMBER:
         raise HTTPException(400, f"numbers must be finite, and at most {_MAX_NUMBER:g}")
-    return anonymous(value) if isinstance(value, str) else value
+    return anonymous(value, secret) if isinstance(value, str) else value
