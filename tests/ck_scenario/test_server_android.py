@@ -96,7 +96,7 @@ def test_no_two_scenarios_are_offered_under_one_title(server, shared_cli):
     titles = {record["data_uoa"]: record["meta"]["title"] for record in records["scenarios"]}
     assert [titles[name] for name in "abcd"] == ["Net (a, 2)", "Net (b)", "Net (a)", "Old"]
     assert server.log.count("share the title 'Net'") == 1
-    assert "share the title 'Net'" in shared_cli.ok("process", f"{MODULE}:[ab]").stderr
+    assert "share the title 'Net'" in shared_cli.ok("process", f"{MODULE}:?").stderr
 
 
 def test_pull_gives_only_listed_files(server, uid):

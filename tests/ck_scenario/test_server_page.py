@@ -168,6 +168,9 @@ def test_the_command_to_join_works_as_shown(server, shared_cli, browser):
     add_scenario(shared_cli, "joined", cmd="echo hello")
     with visit(browser, f"{server.url}/") as page:
         command = page.locator("pre", has_text=":joined").text_content()
+        page.locator("summary").evaluate("summary => summary.parentElement.open = true")
+        page.locator("pre", has_text=":joined").click()
+        assert page.evaluate("getSelection().toString()").strip() == command
     assert command == f"ck crowdsource {MODULE}:joined --server={server.url}"
     assert shared_cli.json(*command.split()[1:])["sent"]
     proxied = server.get("/", headers={"Host": "crowd.example.org", "X-Forwarded-Proto": "https"})

@@ -67,6 +67,7 @@ PICTURES = {
     "CMYK": (halves("CMYK", (0, 255, 255, 0), (0, 0, 0, 255), "JPEG"), RED, BLACK),
     "turned JPEG": (halves("RGB", RED, BLACK, "JPEG", exif=upside_down()), BLACK, RED),
     "turned PNG": (halves("LA", (0, 0), (0, 255), exif=upside_down()), BLACK, WHITE),
+    "bad EXIF": (halves("RGB", RED, BLACK, exif=b"Exif\0\0junk"), RED, BLACK),
     "profile": (halves("RGB", (0, 0, 255), BLACK, icc_profile=red_for_blue()), RED, BLACK),
     "bad profile": (halves("RGB", RED, BLACK, icc_profile=b"junk"), RED, BLACK),
 }

@@ -56,7 +56,9 @@ def _shrunk(data: bytes, side: int) -> tuple[Image.Image, bool]:
                 raise Image.DecompressionBombError
             image.draft("RGB", (side, side))
             _scale_transparent_colour(image)
-            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
+            with contextlib.suppress(*_UNREADABLE, TypeError, AttributeError):  # damaged EXIF
+                ImageOps.exif_transpose(image, in_place=True)
             picture = _with_8_bits(image)
             picture.thumbnail((side, side))
             picture = _opaque(_in_srgb(picture, image.info.get("icc_profile")))

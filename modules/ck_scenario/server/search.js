@@ -29,7 +29,8 @@
     for (const table of document.querySelectorAll(".devices")) count += filter(table, words);
     document.body.classList.toggle("searching", words.length > 0);
     const found = count === 1 ? "1 row matches" : `${count} rows match`;
-    status.textContent = !words.length ? "" : count ? found : "No device matches";
+    const hint = box.value.includes("@") ? ". E-mail addresses are not published: try its CPU." : "";
+    status.textContent = !words.length ? "" : count ? found : `No device matches${hint}`;
   }
 
   box.addEventListener("input", () => {

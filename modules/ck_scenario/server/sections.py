@@ -30,7 +30,8 @@ _CARD = Markup(
 )
 _ROW = Markup('<div class="blocks drawings">{}</div>')  # their own grid, which two drawings fill
 _PHOTO = Markup('<img src="{}" alt="{}" width="120" height="120">')
-_JOIN = Markup('<div class="join"><b>{}</b> <small>{}</small>{}</div>')
+_JOIN = Markup('<div class="join"><b>{}</b> <small>{}</small><pre>{}</pre></div>')
+_WORD = Markup("<span>{}</span>")
 _DEVICES = Markup('<div class="devices {}">{}</div>')
 
 
@@ -55,9 +56,10 @@ def invitation(
     names, blocks = [each.entry.name for each in offered], []
     for each, name in zip(offered, names, strict=True):
         entry = name if names.count(name) == 1 else each.entry.uid
-        command = shlex.join(["ck", "crowdsource", f"{MODULE}:{entry}", f"--server={address}"])
+        words = ["ck", "crowdsource", f"{MODULE}:{entry}", f"--server={address}"]
+        command = Markup(" ").join(_WORD.format(shlex.quote(word)) for word in words)
         title, abis = anonymous(catalogue.title(each)), anonymous(", ".join(each.abis))
-        blocks.append(_JOIN.format(title, abis, page.listing(command)))
+        blocks.append(_JOIN.format(title, abis, command))
     if blocks:
         yield page.folded("Take part", Markup("<p>{}</p>").format(advice), *blocks, is_open=is_open)
 
@@ -108,13 +110,13 @@ def _columns(axis: str) -> list[str]:
 
     The notes qualify the value, so they stay in view when a wide table scrolls.
     """
-    return ["device", axis, "results", "notes", "CPU", "GPU", "OS", "ABI", "image", "latest"]
+    return ["device", axis, "notes", "results", "CPU", "GPU", "OS", "ABI", "image", "latest"]
 
 
 def _cells(standing: Standing) -> list[object]:
     name, *facts = standing.device
     latest = max(run.day for run in standing.runs)
-    return [name, _value(standing), len(standing.runs), _notes(standing), *facts, latest]
+    return [name, _value(standing), _notes(standing), len(standing.runs), *facts, latest]
 
 
 def _table(columns: Sequence[str], rows: Sequence[Sequence[object]], caption: str = "") -> Markup:
