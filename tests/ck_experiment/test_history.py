@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from browser import visit
 from ck_experiment.provenance.commits import link_prefix
 from ck_repo import Git
 from projects import SUITE_YAML, Checkout, listed, suite
@@ -241,3 +242,24 @@ def test_bisect_finds_what_grew_a_built_programs_memory(cli):
     project = Checkout(cli, files)
     commits = [project.commit({"p.c": source.format(size << 20)}) for size in (9, 9, 30, 30)]
     assert bisect(project, commits[0], "--minimize=peak_memory_mb")["commit"] == commits[2]
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_report_leads_with_the_regression_and_links_its_commit(line, browser, width):
+    project, commits = line
+    git(project.path, "remote", "add", "origin", "git@example.org:team/lib.git")
+    odd = "<b>slow</b>"
+    over_commits("e", commits, {"flat": [1e-3] * 24, odd: [1e-3] * 12 + [1.5e-3] * 12})
+    project.ok("report", "experiment:e", "--file=../r.html")
+    size = {"width": width, "height": 800}
+    with visit(browser, (project.cli.home / "r.html").as_uri(), viewport=size) as page:
+        section = page.locator("section").first
+        assert section.locator("h2").inner_text() == "History"
+        link = section.locator(".tiles a")
+        assert link.get_attribute("href") == f"https://example.org/team/lib/commit/{commits[12]}"
+        assert link.bounding_box()["y"] < 400
+        assert section.locator("figcaption b").all_text_contents() == [odd, "flat"]
+        assert [chart.locator(".step").count() for chart in section.locator("svg").all()] == [1, 0]
+        assert section.locator("svg text").first.bounding_box()["height"] >= 10
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert "has no history" in project.cli.ok("report", "experiment:e").stderr

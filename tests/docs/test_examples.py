@@ -20,6 +20,7 @@ for name in train-bench tiles sweep before after; do
     ck benchmark program:train-bench --steps=1 --repetitions=1 --warmups=0 --record_uoa=$name
 done
 """
+WORK = "git init --quiet w; cd w; touch work.sh; git add .; git commit --quiet -m Start"
 POINTS = "ck add dataset:points"
 TEAM = "ck add repo:team --url=git@example.org:team/benchmarks.git"
 
@@ -46,6 +47,12 @@ GIVEN = {
         mkdir mispredictions; echo >mispredictions/07d1e6b3.jpg""",
     "ck init": "mkdir p; cd p; echo 'bench: bench.c' >Makefile",
     "ck import experiment": """echo '{"cases": [{"name": "a"}]}' >results.json""",
+    "ck history experiment": f"""{WORK}
+        for n in 1 2 3 4; do git commit --quiet --allow-empty -m More; done
+        ck benchmark --commits=HEAD~4.. --min_effect=99 --record_uoa=nightly -- sh work.sh""",
+    "ck bisect program": f"""{WORK}
+        echo 'sleep 0.1' >work.sh; git commit --quiet -am Slower
+        git commit --quiet --allow-empty -m More""",
     "ck inspect model": """
         touch net.onnx; cp "$(ck find program:image-classify)/sample.png" photo.jpg""",
     "ck check_numerical program.output": "echo 1.001 >out.txt; echo 1.002 >ref.txt",

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
-from ck import Cid, CkError, Context, Entry, Table, action
+from ck import Cid, CkError, Context, Table, action
 from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.history.series import History, Series, read_history
 from ck_experiment.provenance.commits import title
-from ck_experiment.provenance.revisions import how_to_fetch, resolved
-from ck_experiment.records.experiments import MODULE, flaws, recording_files
+from ck_experiment.provenance.revisions import resolved
+from ck_experiment.records.experiments import MODULE
 from ck_experiment.statistics.summaries import interval_text, number_text, with_unit
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def history(
         for s in found.series
     ]
     result = Traced(steps, listed, dict(found.left_out), found)
-    doubts = list(_doubts(experiment, found, any(map(changes.is_judged, found.series))))
+    doubts = list(changes.doubts(experiment, found))
     standing = [step for step in steps if step.status == "open"]
     if fail_on_regression and (standing or doubts):
         reasons = [f"cannot judge: {doubt}" for doubt in doubts]
@@ -131,17 +131,6 @@ def history(
     for doubt in doubts:
         context.reporter.warn(doubt)
     return result
-
-
-def _doubts(experiment: Entry, found: History, has_judged: bool) -> Iterator[str]:
-    """Why a step could have been missed."""
-    yield from flaws(recording_files(experiment)[-1])
-    if cause := found.failed.get(found.newest):
-        yield f"the newest commit, {found.commits[found.newest][:8]}, failed: {cause}"
-    if not has_judged:
-        yield "no series has four commits or more, with values above zero"
-    if found.unknown and (hint := how_to_fetch(found.git, "HEAD")):
-        yield f"{len(found.unknown):,} recorded commits are not in the line, and {hint}"
 
 
 def _drawn(series: Series, start: int, end: int) -> list[object]:

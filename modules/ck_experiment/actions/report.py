@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING
 from ck import Cid, CkError, Context, Entry, action, write_atomically
 from ck_experiment import extras
 from ck_experiment.analysis import filters
+from ck_experiment.analysis.criteria import Criteria
+from ck_experiment.history.series import read_history, recorded_commits
 from ck_experiment.records import experiments
 from ck_experiment.records.points import Goal, Point
 
 if TYPE_CHECKING:
     from ck_experiment.report.comparisons import Source
     from ck_experiment.report.page import Section
+
+_LEAST_COMMITS = 4
 
 
 @dataclass
@@ -41,7 +45,8 @@ def report(
 ) -> Report:
     """Write experiments as one HTML page, which needs no network.
 
-    Given two, the old and then the new, it begins with the verdicts of ck compare.
+    Given two, the old and then the new, it begins with the verdicts of ck compare. Results of
+    several commits are drawn as ck history finds them.
 
     Args:
         file: The page to write; report.html unless given.
@@ -62,21 +67,24 @@ def report(
     if path.suffix.lower() not in (".html", ".htm"):
         context.reporter.warn(f"a report is HTML, whatever the name {file.name} suggests")
     found = [context.store.every_entry(each) for each in (cid, *map(experiments.address, others))]
-    sources = _read(context, list(chain(*found)), where)
+    entries = list({entry.folder: entry for entry in chain(*found)}.values())
+    past, earlier = _histories(
+        context, entries, Criteria.asked(minimize, maximize, None, None, context.reporter), where
+    )
+    sources = _read(context, entries, where, earlier)
     points = _told_apart({source.name: source.chosen for source in sources})
     asked = filters.goals_named(points, minimize, maximize)
     sections = context.plugins.collect(
         "ck_report_sections", points=points, goals=asked or _recorded_goal(points)
     )
     is_pair = len(found) == len(sources) == 2
-    sections += _sections(context, sources, points, asked, sections, where or {}, is_pair)
+    sections += past + _sections(sources, points, asked, sections, where or {}, is_pair)
     title = title or ", ".join(source.name for source in sources)
     write_atomically(path, page.render(title, sections, _subtitle(points)))
     return Report(path, len(points))
 
 
 def _sections(
-    context: Context,
     sources: list[Source],
     points: list[Point],
     asked: list[Goal],
@@ -90,7 +98,7 @@ def _sections(
 
     sides = {name: name for section in added for name in section.covers}
     ranked = [p for p in points if p.recording.id not in sides or (asked and not p.error)]
-    sections = [comparisons.against(context, sources, asked)]
+    sections = [comparisons.against(sources, asked)]
     if is_pair and _are_old_and_new(*sources, covered=sides):
         try:
             sections = [comparisons.between(sources[0], sources[1], asked, where)]
@@ -109,6 +117,28 @@ def _sections(
     return [*sections, tables.provenance(whole)]
 
 
+def _histories(
+    context: Context, entries: Sequence[Entry], asked: Criteria, where: Mapping[str, str] | None
+) -> tuple[list[Section], set[str]]:
+    """A section for each experiment that spans commits, and the recordings that it replaces."""
+    from ck_experiment.history import changes
+    from ck_experiment.report.history import history
+
+    sections, earlier = [], set()
+    for entry in (each for each in entries if len(recorded_commits(each)[0]) >= _LEAST_COMMITS):
+        try:
+            found = read_history(context, entry, asked, where, "HEAD")
+        except CkError as error:
+            context.reporter.warn(f"the report has no history: {error}")
+            continue
+        if max(len(series.readings) for series in found.series) >= _LEAST_COMMITS:
+            steps = changes.find_changes(found, changes.accepted_commits(entry))
+            name, doubts = entry.name * (len(entries) > 1), list(changes.doubts(entry, found))
+            sections.append(history(name, found, steps, doubts))
+            earlier |= found.earlier_recordings
+    return sections, earlier
+
+
 def _are_old_and_new(*sources: Source, covered: Collection[str]) -> bool:
     """They are not if a plugin presents them, or if they are two programs of one command."""
     old, new = ({point.recording.batch for point in source.chosen} for source in sources)
@@ -117,16 +147,18 @@ def _are_old_and_new(*sources: Source, covered: Collection[str]) -> bool:
 
 
 def _read(
-    context: Context, entries: Sequence[Entry], where: Mapping[str, str] | None
+    context: Context,
+    entries: Sequence[Entry],
+    where: Mapping[str, str] | None,
+    left_out: Collection[str],
 ) -> list[Source]:
     """Each experiment, under the shortest name that identifies it."""
     from ck_experiment.report.comparisons import Source
     from ck_experiment.report.tuning import mark_defaults
 
-    entries = list({entry.folder: entry for entry in entries}.values())
     names = [entry.name for entry in entries]
     names = [entry.name if names.count(entry.name) == 1 else str(entry) for entry in entries]
-    held = [list(experiments.read_points(context, entry)) for entry in entries]
+    held = [list(experiments.read_points(context, entry, left_out)) for entry in entries]
     if not any(held):
         hint = f"ck benchmark program:NAME --record_uoa={entries[0].name} records some"
         raise CkError(f"there are no results in {', '.join(names)}", hint=hint)

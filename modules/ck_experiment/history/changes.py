@@ -12,7 +12,8 @@ import numpy
 
 from ck import Entry, dump_json, write_atomically
 from ck_experiment.history.series import Circumstances, History, Series
-from ck_experiment.records.experiments import ACCEPTED
+from ck_experiment.provenance.revisions import how_to_fetch
+from ck_experiment.records.experiments import ACCEPTED, flaws, recording_files
 from ck_experiment.statistics.steps import LEAST_VALUES, Step, find_steps
 
 _NORMAL_975 = 1.96
@@ -81,6 +82,17 @@ def is_judged(series: Series) -> bool:
     return len(series.readings) >= LEAST_VALUES and all(
         each.value > 0 for each in series.readings.values()
     )
+
+
+def doubts(experiment: Entry, found: History) -> Iterator[str]:
+    """Why a step could have been missed."""
+    yield from flaws(recording_files(experiment)[-1])
+    if cause := found.failed.get(found.newest):
+        yield f"the newest commit, {found.commits[found.newest][:8]}, failed: {cause}"
+    if not any(map(is_judged, found.series)):
+        yield "no series has four commits or more, with values above zero"
+    if found.unknown and (hint := how_to_fetch(found.git, "HEAD")):
+        yield f"{len(found.unknown):,} recorded commits are not in the line, and {hint}"
 
 
 def accepted_commits(experiment: Entry) -> set[str]:

@@ -61,6 +61,12 @@ class History:
     """The recorded commits that are not in the line."""
 
     @property
+    def earlier_recordings(self) -> set[str]:
+        """The ids of the recordings that are in a series, and at the end of none."""
+        every = {each.recording for series in self.series for each in series.readings.values()}
+        return every - {series.readings[max(series.readings)].recording for series in self.series}
+
+    @property
     def newest(self) -> int:
         return max([*self.failed, *(max(series.readings) for series in self.series)])
 

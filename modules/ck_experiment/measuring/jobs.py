@@ -95,9 +95,7 @@ class Settings:
     def protocol(self) -> dict[str, Any]:
         """The settings as a recording states them."""
         plain = to_plain(self)
-        return {
-            key: plain[key] for key in plain if key not in ("goal", "criteria", "alpha", "cases")
-        }
+        return {key: plain[key] for key in plain if key not in ("goal", "criteria", "cases")}
 
     def is_tight(self, point: Point) -> bool:
         if self.precision is None or len(point.samples) < _LEAST_FOR_PRECISION:

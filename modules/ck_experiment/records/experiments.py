@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from ck import Cid, CkError, Context, Draft, Entry, dump_json
@@ -103,13 +103,17 @@ def recording_path(entry: Entry, name: str) -> Path:
     return entry.path / RESULTS / f"{name}.jsonl"
 
 
-def read_points(context: Context, entry: Entry) -> Iterator[Point]:
-    """All points, oldest first and one file at a time. A bad file is named and skipped."""
+def read_points(context: Context, entry: Entry, left_out: Collection[str] = ()) -> Iterator[Point]:
+    """All points, oldest first and one file at a time. A bad file is named and skipped.
+
+    ``left_out`` holds the ids of recordings not to read.
+    """
     if set(os.listdir(entry.folder)) - {".cm", RESULTS, ACCEPTED}:
         yield from context.plugins.collect("ck_points", context=context, entry=entry)
     for path in recording_files(entry):
         try:
-            yield from read_recording(path, context.store.warn)[1]
+            if recording_id(path) not in left_out:
+                yield from read_recording(path, context.store.warn)[1]
         except CkError as error:
             context.store.warn(f"skipping {error.message}")
 

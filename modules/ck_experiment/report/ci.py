@@ -11,11 +11,11 @@ from pathlib import Path
 from ck import CkError, write_atomically
 from ck_experiment.analysis.verdicts import Comparison, PointComparison
 from ck_experiment.records.points import Point, label, varying
-from ck_experiment.statistics.summaries import Summary, number_text
+from ck_experiment.statistics.summaries import Summary
+from ck_experiment.statistics.units import percent, quantity
 
 _LONGEST_MARKDOWN = 60_000  # GitHub takes 65,536 characters in a comment
 _LONGEST_CELL = 300
-_TIME_UNITS = ((1, "s"), (1e-3, "ms"), (1e-6, "\u00b5s"), (0, "ns"))
 _NOT_IN_XML = "[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]"
 
 
@@ -175,14 +175,11 @@ def _named(points: Sequence[Point]) -> Iterator[tuple[str, Point]]:
 
 
 def _value(name: str, value: float | None) -> str:
-    if value is None or name not in ("execution_time", "cpu_time"):
-        return number_text(value)
-    size, unit = next((size, unit) for size, unit in _TIME_UNITS if abs(value) >= size)
-    return f"{number_text(value / (size or 1e-9))} {unit}"
+    return "-" if value is None else quantity(name, value)
 
 
 def _percent(ratio: float | None) -> str:
-    return "" if ratio is None else f"{ratio - 1:+.1%}"
+    return "" if ratio is None else percent(ratio - 1)
 
 
 def _row(cells: Sequence[str]) -> str:

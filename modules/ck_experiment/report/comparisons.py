@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ from itertools import chain
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from ck import Cid, CkError, Context, Entry
+from ck import CkError, Entry
 from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.analysis.filters import flaws_behind
 from ck_experiment.analysis.pairing import pair_up
@@ -25,13 +24,12 @@ from ck_experiment.analysis.verdicts import (
 )
 from ck_experiment.measuring.jobs import CURRENT, is_baseline
 from ck_experiment.measuring.sweeps import VERSION
-from ck_experiment.records.experiments import MODULE, recording_files, recording_id
 from ck_experiment.records.points import Goal, Point
 from ck_experiment.report import page
 from ck_experiment.report.charts import BAD, COLOURS, FAINT, INK, Legend, chart, is_narrow, short
 from ck_experiment.report.page import Cell, Section
 from ck_experiment.report.results import unit_of, version_of
-from ck_experiment.report.values import percent, quantity
+from ck_experiment.statistics.units import percent, quantity
 
 _ALPHA = 0.05
 _MOST_DRAWN = 24
@@ -62,7 +60,7 @@ def refusal(error: CkError) -> Section:
     return Section("Not compared", [page.listing(str(error))], order=1)
 
 
-def against(context: Context, sources: Sequence[Source], goals: Sequence[Goal]) -> Section:
+def against(sources: Sequence[Source], goals: Sequence[Goal]) -> Section:
     """What the latest ``ck benchmark --against`` said of the chosen points."""
     chosen = [point for source in sources for point in source.chosen]
     every = (point for source in sources for point in source.points)
@@ -79,9 +77,8 @@ def against(context: Context, sources: Sequence[Source], goals: Sequence[Goal]) 
         for point in used:
             recordings[point.recording.id].append(point)
     # The points that --where leaves out shared the risk too, so they are judged and then dropped.
-    alpha = _ALPHA / max(_size_of_batch(context, batch), len(recordings))
     try:
-        whole = Comparison.joined([_judged(each, goals, alpha) for each in recordings.values()])
+        whole = Comparison.joined([_judged(each, goals) for each in recordings.values()])
     except CkError as error:
         return refusal(error)
     is_whole = len(shown) == sum(map(len, recordings.values()))
@@ -98,19 +95,8 @@ def against(context: Context, sources: Sequence[Source], goals: Sequence[Goal]) 
     return replace(section, note=note, order=section.order if is_latest else 12)
 
 
-def _size_of_batch(context: Context, batch: str) -> int:
-    """How many programs a command measured. Each has its own experiment unless one was named."""
-    found = set()
-    for entry in context.store.entries(Cid("", MODULE, "")):
-        for path in recording_files(entry):
-            if recording_id(path) >= batch:
-                with contextlib.suppress(OSError), open(path, "rb") as file:
-                    if batch.encode() in file.readline():
-                        found.add(recording_id(path))
-    return len(found)
-
-
-def _judged(points: list[Point], goals: Sequence[Goal], alpha: float) -> Comparison:
+def _judged(points: list[Point], goals: Sequence[Goal]) -> Comparison:
+    alpha = points[0].recording.details.get("protocol", {}).get("alpha", _ALPHA)
     old, new = ([p for p in points if is_baseline(p) == side] for side in (True, False))
     try:
         return compare_points(old, new, Criteria(goals), alpha=alpha, ignore=VERSION)

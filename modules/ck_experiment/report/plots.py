@@ -25,8 +25,9 @@ from ck_experiment.report.charts import (
 )
 from ck_experiment.report.page import Section, table, text
 from ck_experiment.report.results import Result, Study, grouped, having
-from ck_experiment.report.values import SECONDS, as_number, choice_cell, natural, quantity
+from ck_experiment.report.values import as_number, choice_cell, natural
 from ck_experiment.statistics import pareto
+from ck_experiment.statistics.units import SECONDS, quantity
 
 _MOST_CHARTS = 6
 _MOST_BARS = 16

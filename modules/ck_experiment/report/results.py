@@ -10,8 +10,9 @@ from typing import TypeVar
 from ck_experiment.measuring.sweeps import VERSION
 from ck_experiment.records.points import Goal, Point, label, varying
 from ck_experiment.report.page import Cell
-from ck_experiment.report.values import natural, quantity, scale
+from ck_experiment.report.values import natural
 from ck_experiment.statistics.summaries import Summary, number_text, summaries
+from ck_experiment.statistics.units import quantity, scale
 
 _Key = TypeVar("_Key")
 

@@ -17,7 +17,7 @@ from ck_experiment.report.charts import BAD, COLOURS, FAINT, Legend, chart, fit_
 from ck_experiment.report.page import Cell, Section
 from ck_experiment.report.plots import value_axis
 from ck_experiment.report.results import Result, Study, best_of, grouped
-from ck_experiment.report.values import percent
+from ck_experiment.statistics.units import percent
 
 _KIND = "autotune"
 _MOST_SEARCHES = 12

@@ -24,7 +24,7 @@ LEAST_VALUES = 4
 _REACHES = (3, 7, 13, 24)
 _OUTLYING = 3.0  # standard deviations
 _SHORT_LEVEL = 6
-_LEAST_FOR_DRIFT = 60
+_LEAST_FOR_SLOPE = 60
 _FALSE_STEPS = 0.005
 _STRAY = 0.004  # the density of an outlier, beside a normal one of 1 at its middle
 
@@ -68,8 +68,10 @@ def _are_usual(values: Values, noise: float) -> NDArray[numpy.bool_]:
     """Which values are no outliers: those near the median around them, or in a run that agrees."""
     around = sliding_window_view(numpy.pad(values, 7, "reflect"), 15)
     is_near = numpy.abs(values - numpy.median(around, axis=1)) <= _OUTLYING * noise
-    agrees = numpy.ptp(sliding_window_view(numpy.pad(values, 1, "edge"), 3), axis=1) <= _OUTLYING * noise
-    return is_near | (numpy.convolve(agrees, [1, 1, 1], "same") > 0)  # type: ignore[no-any-return]
+    agrees = (
+        numpy.ptp(sliding_window_view(numpy.pad(values, 1, "edge"), 3), axis=1) <= _OUTLYING * noise
+    )
+    return is_near | (numpy.convolve(agrees, [1, 1, 1], "same") > 0)
 
 
 class _Series:
@@ -78,9 +80,12 @@ class _Series:
     ) -> None:
         self._noise_limit, self._drift_limit = noise_limit, drift_limit
         count = len(values)
-        if count >= _LEAST_FOR_DRIFT:
+        if count >= _LEAST_FOR_SLOPE:
             lag = count // 12
-            values = values - numpy.median(values[lag:] - values[:-lag]) / lag * numpy.arange(count)
+            gains = values[lag:] - values[:-lag]
+            # Only a plain slope is taken out, since one that noise made up would make steps.
+            if abs(numpy.mean(numpy.sign(gains))) > 0.5:
+                values = values - numpy.median(gains) / lag * numpy.arange(count)
         self.values = values
         rises = numpy.abs(numpy.diff(values))
         # The second figure serves where most values are equal, as a coarse measure's are.
@@ -102,7 +107,9 @@ class _Series:
         before, after = (self._sums[b] - self._sums[a] for a, b in pairwise(edges))
         return after / right - before / left, self.noise**2 * (1 / left + 1 / right)
 
-    def strength(self, start: int, places: Places, end: int, reaches: Sequence[int] = _REACHES) -> Values:
+    def strength(
+        self, start: int, places: Places, end: int, reaches: Sequence[int] = _REACHES
+    ) -> Values:
         """At each place, the best contrast as a multiple of what chance could give."""
         best = numpy.zeros(len(places))
         for reach in reaches:
@@ -120,7 +127,10 @@ class _Series:
             while parts:
                 start, end = parts.pop()
                 places = self._allowed(start, end)
-                if len(places) and (strength := self.strength(start, places, end, [reach])).max() > 1:
+                if (
+                    len(places)
+                    and (strength := self.strength(start, places, end, [reach])).max() > 1
+                ):
                     cut = self._likeliest(start, int(places[strength.argmax()]), end, reach)[0]
                     cuts.append(cut)
                     parts += [(start, cut), (cut, end)]
@@ -165,16 +175,21 @@ class _Series:
 
     def step(self, start: int, cut: int, end: int) -> Step:
         places = self._likeliest(start, cut, end)[1]
-        found = {
-            reach: self.contrasts(start, numpy.array([cut]), end, reach) for reach in _REACHES
-        }
+        found = {reach: self.contrasts(start, numpy.array([cut]), end, reach) for reach in _REACHES}
         variance, size = min((v[0] + self._drift[reach], s[0]) for reach, (s, v) in found.items())
-        return Step(cut, float(size), math.sqrt(variance), range(min(places[0], cut), max(places[-1], cut) + 1))
+        return Step(
+            cut,
+            float(size),
+            math.sqrt(variance),
+            range(min(places[0], cut), max(places[-1], cut) + 1),
+        )
 
     def _allowed(self, start: int, end: int) -> Places:
         return numpy.arange(start + 2 + (start > 0), end - 1 - (end < len(self.values)))
 
-    def _levels(self, start: int, cut: int, end: int, reach: int = _REACHES[-1]) -> tuple[float, float]:
+    def _levels(
+        self, start: int, cut: int, end: int, reach: int = _REACHES[-1]
+    ) -> tuple[float, float]:
         """The means before and after a cut, of the values that lie near their side's median."""
         sides = self.values[max(cut - reach, start) : cut], self.values[cut : min(cut + reach, end)]
         middles = (numpy.sort(side)[len(side) // 2] for side in sides)
@@ -194,7 +209,9 @@ class _Series:
             len(v) >= _SHORT_LEVEL or numpy.abs(v - level).max() <= tolerance for v, level in sides
         )
 
-    def _likeliest(self, start: int, cut: int, end: int, reach: int = _REACHES[-1]) -> tuple[int, range]:
+    def _likeliest(
+        self, start: int, cut: int, end: int, reach: int = _REACHES[-1]
+    ) -> tuple[int, range]:
         """The best place near a cut, and the places that hold 95% of the likelihood."""
         places = self._allowed(start, end)
         places = places[numpy.abs(places - cut) <= min(reach, _REACHES[1])]
