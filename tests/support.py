@@ -97,7 +97,7 @@ class Cli:
         self.home.mkdir(parents=True)
         self.repos = self.home / "CK"
         self.tools = self.home / "CK-TOOLS"
-        ignored = ("CK_", "GEMM_", "ANDROID_", "GIT_", "XDG_", "PYTHONDONTWRITEBYTECODE")
+        ignored = ("CK_", "GEMM_", "ANDROID_", "GIT_", "XDG_", "PYTEST_", "PYTHONDONTWRITEBYTECODE")
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(ignored) and k != "CC"}
         self.env["HOME"] = str(self.home)
 

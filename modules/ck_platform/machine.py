@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ck import CkError, TimedOut, write_atomically
+from ck_platform.job import Files as Files  # where transports of ck 3.0.0 import it
 from ck_platform.job import Job
 from ck_platform.process import ProcessResult, Sink, capture, run_process
 

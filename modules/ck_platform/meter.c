@@ -283,6 +283,7 @@ int main(int argc, char **argv) {
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
     sigaction(SIGCHLD, &action, NULL);
     find_energy_sensors();
+    sigaction(SIGXFSZ, &action, NULL); /* so that the write fails instead */
     if (serves) return serve(argv + 2);
     sigaction(SIGINT, &action, NULL), sigaction(SIGTERM, &action, NULL); /* a program may signal its group */
     Stream none[2] = {{{-1, -1}, -1}, {{-1, -1}, -1}};

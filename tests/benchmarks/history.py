@@ -99,7 +99,8 @@ def scale(count, cases, repetitions):
         usable = time.monotonic() - started
     size = page.stat().st_size / 1e6
     print(
-        f"report: {seconds:.1f} s and {megabytes:.0f} MB to write; {size:.1f} MB, drawn in {usable:.1f} s"
+        f"report: {seconds:.1f} s and {megabytes:.0f} MB to write;",
+        f"{size:.1f} MB, drawn in {usable:.1f} s",
     )
 
 

@@ -111,7 +111,7 @@ def test_a_package_is_declared_beside_the_program_that_needs_it(cli):
         ("    build: {system: cargo, options: {}}", "unknown key options"),
         (
             "    results: google-bench",
-            "line 4: program:p: unknown reader 'google-bench'\nhint: did you mean google-benchmark?",
+            "unknown reader 'google-bench'\nhint: did you mean google-benchmark?",
         ),
         ("    params: {n: {defualt: 1}}", "did you mean default?"),
         ("    params: {n: {default: 1}}", "line 4: program:p: the parameter n has no effect"),

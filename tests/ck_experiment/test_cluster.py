@@ -60,7 +60,8 @@ def test_lost_worker_loses_no_point_and_duplicates_none(cli, tmp_path):
         pid = tmp_path / "pid"
         wait_until(lambda: client.poll() or (pid.exists() and pid.read_text()), "the hanging run")
         assert client.poll() is None, client.communicate()
-        next(worker for worker in workers if worker.pid == int(pid.read_text())).kill()
+        above = psutil.Process(int(pid.read_text())).ppid()  # the program's parent is the meter
+        next(worker for worker in workers if worker.pid == above).kill()
         stdout, stderr = client.communicate(timeout=120)
     assert client.returncode == 0, stdout + stderr
     assert medians(json.loads(stdout)) == [100, 200, 300, 400, 500, 600]

@@ -5,6 +5,7 @@ import random
 import pytest
 
 import ck
+from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.analysis.verdicts import compare_points, compare_samples
 from ck_experiment.records.points import Goal
 from recordings import around, point, record
@@ -28,7 +29,7 @@ def rate(noise, repetitions, points, trials, slowdown=1.0):
         return [point({"i": i}, [s * draw(chance) for _ in range(repetitions)]) for i, s in scales]
 
     for _ in range(trials):
-        verdicts = [c.verdict for c in compare_points(side(1), side(slowdown), Goal()).points]
+        verdicts = [c.verdict for c in compare_points(side(1), side(slowdown), Criteria()).points]
         hits += verdicts[0] == "worse" if slowdown > 1 else set(verdicts) != {"same"}
     return hits / trials
 
@@ -100,7 +101,7 @@ def test_points_pair_by_what_varies_and_the_rest_is_stated(cli):
 def test_point_that_reached_no_machine_does_not_keep_the_rest_from_pairing():
     old = [point({"i": i}, around(1), machine="a") for i in (1, 2)]
     new = [point({"i": 1}, around(1), machine="b"), point({"i": 2}, [], machine="", error="no")]
-    assert [c.verdict for c in compare_points(old, new, Goal()).points] == ["same", "worse"]
+    assert [c.verdict for c in compare_points(old, new, Criteria()).points] == ["same", "worse"]
 
 
 def test_latest_finished_recording_on_each_machine_counts():
@@ -111,7 +112,7 @@ def test_latest_finished_recording_on_each_machine_counts():
         point({}, [9, 9], machine="a", at=3, complete=False),
         point({}, around(2), machine="b", at=1),
     ]
-    found = [(c.params, c.verdict) for c in compare_points(old, new, Goal()).points]
+    found = [(c.params, c.verdict) for c in compare_points(old, new, Criteria()).points]
     assert found == [({"machine": "a"}, "same"), ({"machine": "b"}, "worse")]
 
 
@@ -145,7 +146,7 @@ def test_gate_fails_on_new_failures_and_on_what_it_cannot_judge(old, new, error)
 
 
 def test_single_runs_are_not_passed_off_as_the_same():
-    (table,) = compare_points([point({}, [1])], [point({}, [9])], Goal()).view()
+    (table,) = compare_points([point({}, [1])], [point({}, [9])], Criteria()).view()
     assert table.rows[0][-1] == "unknown (too few repetitions to tell)"
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import ck
+from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.analysis.verdicts import compare_points
 from ck_experiment.records.experiments import recording_files
-from ck_experiment.records.points import Goal
 from recordings import around, point, record
 from subjects import add_program, recorded, runs
 
@@ -110,7 +110,7 @@ def on(name, seconds, at, params=None, **facts):
 
 def test_hosts_pair_by_their_hardware_and_devices_by_name():
     def verdicts(old, new):
-        return [(c.old, c.verdict) for c in compare_points(old, new, Goal()).points]
+        return [(c.old, c.verdict) for c in compare_points(old, new, Criteria()).points]
 
     hosts = [on("ci-1", 5, 1), on("ci-2", 1, 2), on("big", 9, 3, cores=64)]
     assert verdicts(hosts, [on("ci-3", 2, 4)]) == [(1, "worse")]

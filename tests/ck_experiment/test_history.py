@@ -236,8 +236,8 @@ def test_bisect_finds_what_grew_a_built_programs_memory(cli):
         "#include <stdlib.h>\n#include <string.h>\nint main() {{ memset(malloc({0}), 1, {0}); }}"
     )
     files = {
-        "Makefile": "p: p.c",
-        "ck.yaml": "programs: {p: {build: {system: make}, target_file: p, compile_flags: [-fno-builtin]}}",
+        "Makefile": "CFLAGS = -fno-builtin\np: p.c",
+        "ck.yaml": "programs: {p: {build: {system: make}, target_file: p}}",
     }
     project = Checkout(cli, files)
     commits = [project.commit({"p.c": source.format(size << 20)}) for size in (9, 9, 30, 30)]

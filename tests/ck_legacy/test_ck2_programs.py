@@ -126,7 +126,8 @@ def test_a_warm_run_imports_nothing_for_builds_hooks_or_references(cli):
 def test_the_table_gives_units_and_only_the_rows_that_say_something(cli):
     program(cli, "exit $STATUS", LOOP, {"ignore_return_code": "yes"})
     plain = cli.ok("run", "program:p", "--repeat=1", "--env.STATUS=0").stdout
-    assert re.fullmatch(r"Result +Value +Unit\nexecution_time +\S+ +s\nFiles: .*\n", plain)
+    rows = r"execution_time +\S+ +s\ncpu_time +\S+ +s\npeak_memory_mb +\S+ +MB\n"
+    assert re.fullmatch(rf"Result +Value +Unit\n{rows}(energy_j.*\n)?Files: .*\n", plain)
     rows = cli.ok("run", "program:p", "--repeat=2", "--env.STATUS=3").stdout
     assert re.search(r"total_execution_time +\S+ +s\nrepeat +2 *\nreturn_code +3 *\nFiles", rows)
 

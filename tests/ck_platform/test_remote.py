@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def test_arguments_data_and_outputs_arrive_intact_and_only_changes_are_pushed(cl
     assert (outputs / "out/a copy").read_bytes() == b"1" + bytes(range(256))
     assert (outputs / "where").read_text().startswith(str(network.folder))
     assert (result["machine"], result["emulated"]) == ("far", False)
-    assert "Pushing 5 files" in notes
+    assert re.search("Pushing [56] files", notes)  # with the meter, where that can be built
     assert "Pushing" not in run()[1]
     (data / "a $b").write_text("9")
     (data / "sub/c").unlink()
@@ -221,15 +222,15 @@ def test_a_command_takes_its_files_along_and_is_measured_there(cli, far, zig_cac
 
 def test_a_projects_build_goes_along_with_its_own_shared_library(cli, network):
     connect(cli, network, "ssh")
+    cases = [{"name": "a", "execution_time": 2}]
     files = {
-        "ck.yaml": "programs: {p: {build: {system: cmake}, run: [$#build_path#$p], results: cases}}",
+        "ck.yaml": "programs: {p: {build: {system: cmake}, target_file: p, results: cases}}",
         "CMakeLists.txt": "project(p C)\nset(CMAKE_SKIP_RPATH ON)\nadd_subdirectory(lib)\n"
         "add_executable(p p.c)\ntarget_link_libraries(p own)",
         "lib/CMakeLists.txt": "add_library(own SHARED own.c)",
-        "lib/own.c": r'const char *text = "{\"cases\": [{\"name\": \"a\", \"execution_time\": 2}]}";',
-        "p.c": '#include <stdio.h>\nextern char *text;\nint main() { fputs(text, fopen("cases.json", "w")); }',
+        "lib/own.c": f"char *text = {json.dumps(json.dumps({'cases': cases}))};",
+        "p.c": "#include <stdio.h>\nextern char *text;\n"
+        'int main() { fputs(text, fopen("cases.json", "w")); }',
     }
-    assert Checkout(cli, files).json("run", "--target=far")["cases"] == [
-        {"name": "a", "execution_time": 2}
-    ]
+    assert Checkout(cli, files).json("run", "--target=far")["cases"] == cases
     assert list(network.folder.rglob("*.o")) == []

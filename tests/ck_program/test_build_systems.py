@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from projects import Checkout
-from support import ROOT, git, require, snapshot, tiny_wheel
+from support import ROOT, Cli, git, require, snapshot, tiny_wheel
 
 SOURCES = {
     "bench.c": """
@@ -106,8 +107,6 @@ def test_it_builds_for_android_and_runs_emulated(cli, system, zig_cache):
 
 @pytest.mark.parametrize("system", DESCRIPTIONS)
 def test_a_package_installs_with_it(tmp_path_factory, system):
-    from support import Cli
-
     cli = Cli(tmp_path_factory.mktemp("plain"))
     cli.env["CK_TOOLS"] = str(cli.home.parent / "tools")  # make install cannot bear a space
     require(TOOLS.get(system, system))
@@ -136,7 +135,8 @@ def test_a_dependency_is_found(cli, system):
     files = {
         "other.c": "#include <d.h>\nint other(void) { return dep(); }",
         "Makefile": "LDFLAGS =\nLDLIBS = -ldep\nbench: bench.o other.o\n",
-        "CMakeLists.txt": "project(p C)\nfind_library(D dep REQUIRED)\nadd_executable(bench bench.c other.c)\ntarget_link_libraries(bench ${D})",
+        "CMakeLists.txt": "project(p C)\nfind_library(D dep REQUIRED)\n"
+        "add_executable(bench bench.c other.c)\ntarget_link_libraries(bench ${D})",
     }
     assert value(project_of(cli, system, "compile_deps: {dep: {tags: dep}}", files)) == 17
 
@@ -165,7 +165,8 @@ def test_flags_that_a_makefile_would_ignore_are_refused(cli):
 
 def test_a_changed_default_of_cmake_and_a_header_outside_are_noticed(cli):
     def lists(default):
-        return f"project(p C)\nset(N {default} CACHE STRING n)\nadd_executable(bench bench.c other.c)\nadd_definitions(-DEXTRA=${{N}})"
+        option = f"set(N {default} CACHE STRING n)\nadd_definitions(-DEXTRA=${{N}})"
+        return f"project(p C)\n{option}\nadd_executable(bench bench.c other.c)"
 
     (outside := cli.home / "one.h").write_text("#define ONE 1")
     other = f'#include "{outside}"\nint other(void) {{ return ONE; }}'
@@ -200,10 +201,8 @@ def test_an_earlier_revision_is_built_with_its_submodules_and_todays_file(cli):
 
 def test_a_tree_that_is_being_timed_is_left_alone(cli):
     project = project_of(cli, "make")
-    edit = "echo 'int other(void) { return 2; }' > other.c"
-    inner = f"cd '$#src_path#$' && {edit} && '$#python#$' -m ck run".replace(
-        "'$#src_path#$'", "$#src_path#$"
-    ).replace("'$#python#$'", "$#python#$")
+    inner = f"cd $#src_path#$ && echo '{SOURCES['other.c'].replace('1', '2')}' > other.c"
+    inner += " && $#python#$ -m ck run"
     assert value(project, f"--prepare={inner}") == 11
     assert value(project) == 12
 
@@ -213,7 +212,8 @@ def test_cargo_builds_binaries_and_takes_rustflags(cli):
     files = {
         "Cargo.toml": '[package]\nname = "bench"\nversion = "1.0.0"\nedition = "2021"\n',
         "src/main.rs": 'fn main() { println!("value {}", if cfg!(more) { 2 } else { 1 }); }',
-        "ck.yaml": "programs: {b: {build: {system: cargo}, run: ['$#build_path#$bench'], metrics: {value: '(\\d+)'}}}",
+        "ck.yaml": "programs: {b: {build: {system: cargo}, target_file: bench,"
+        " metrics: {value: '(\\d+)'}}}",
     }
     project = Checkout(with_rust(cli), files)
     assert [value(project), value(project, "--flags=--cfg more")] == [1, 2]
@@ -221,8 +221,6 @@ def test_cargo_builds_binaries_and_takes_rustflags(cli):
 
 
 def with_rust(cli):
-    from pathlib import Path
-
     cli.env.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
     return cli
 
@@ -231,8 +229,10 @@ def with_rust(cli):
 def test_criterion_runs_from_what_init_writes(cli):
     registry = "/usr/share/cargo/registry"
     files = {
-        "Cargo.toml": '[package]\nname = "p"\nversion = "1.0.0"\nedition = "2021"\n[dev-dependencies]\ncriterion = "0.3"\n[[bench]]\nname = "speed"\nharness = false\n',
-        ".cargo/config.toml": f'[source.crates-io]\nreplace-with = "debian"\n[source.debian]\ndirectory = "{registry}"\n',
+        "Cargo.toml": '[package]\nname = "p"\nversion = "1.0.0"\nedition = "2021"\n'
+        '[dev-dependencies]\ncriterion = "0.3"\n[[bench]]\nname = "speed"\nharness = false\n',
+        ".cargo/config.toml": '[source.crates-io]\nreplace-with = "debian"\n'
+        f'[source.debian]\ndirectory = "{registry}"\n',
         "src/lib.rs": "",
         "benches/speed.rs": """
             use criterion::*;
@@ -240,14 +240,12 @@ def test_criterion_runs_from_what_init_writes(cli):
             fn all(c: &mut Criterion) {
                 for ms in [1, 4] {
                     let pause = Duration::from_millis(ms);
-                    c.bench_function(&format!("sleep/{}", ms), |b| b.iter(|| std::thread::sleep(pause)));
+                    let name = format!("sleep/{}", ms);
+                    c.bench_function(&name, |b| b.iter(|| std::thread::sleep(pause)));
                 }
             }
-            criterion_group! { name = g; targets = all; config = Criterion::default().sample_size(10) }
-            criterion_main!(g);""".replace(
-            "name = g; targets = all; config = Criterion::default().sample_size(10)",
-            "name = g; config = Criterion::default().sample_size(10); targets = all",
-        ),
+            criterion_group!(group, all);
+            criterion_main!(group);""",
     }
     project = Checkout(with_rust(cli), files)
     project.ok("init")
@@ -265,7 +263,8 @@ import zipfile
 def build_wheel(folder, *_, **__):
     with zipfile.ZipFile(f"{folder}/own-1-py3-none-any.whl", "w") as wheel:
         wheel.write("src/own.py", "own.py")
-        wheel.writestr("own-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: own\\nVersion: 1\\nRequires-Dist: tiny")
+        facts = "Metadata-Version: 2.1\\nName: own\\nVersion: 1\\nRequires-Dist: tiny"
+        wheel.writestr("own-1.dist-info/METADATA", facts)
         wheel.writestr("own-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr("own-1.dist-info/RECORD", "")
     return "own-1-py3-none-any.whl"
@@ -277,11 +276,13 @@ def test_each_version_of_a_python_project_has_its_own_environment(cli, tmp_path,
     tiny_wheel(tmp_path)
     cli.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": tmp_path.as_uri()}
     texts = {
-        "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n',
+        "pyproject.toml": "[build-system]\nrequires = []\n"
+        'build-backend = "backend"\nbackend-path = ["."]\n',
         "requirements.txt": "tiny\n",
     }
     files = {
-        "ck.yaml": "programs: {api: {run: [python, -c, 'import tiny, own'], metrics: {value: 'value (\\d+)'}}}",
+        "ck.yaml": "programs: {api: {run: [python, -c, 'import tiny, own'],"
+        " metrics: {value: 'value (\\d+)'}}}",
         "src/own.py": "print('value 1')",
         "backend.py": BACKEND,
         needs: texts[needs],
@@ -314,7 +315,4 @@ def test_init_finds_google_benchmark_and_pytest_benchmark(cli):
     metas = {n: project.json("load", f"program:{n}")["dict"] for n in ("matrix_bench", "api")}
     assert [meta["results"] for meta in metas.values()] == ["google-benchmark", "pytest-benchmark"]
     assert "tests/test_speed.py" in json.dumps(metas["api"]["run"])
-    assert (
-        "found no benchmark"
-        in cli.fails("init", cwd=cli.repos.parent / "api-1.2/../CK-TOOLS").stderr
-    )
+    assert "found no benchmark" in cli.fails("init", cwd=cli.tools).stderr

@@ -220,7 +220,8 @@ def test_a_count_is_of_one_iteration_or_refused_if_cases_share_a_process(cli):
         long n = getenv("CK_ITERATIONS") ? atol(getenv("CK_ITERATIONS")) : 1;
         for (volatile long i = 0; i < 1000000 + n * 1000; i++) {}
         FILE *file = fopen("cases.json", "w");
-        fprintf(file, "{\"cases\": [{\"name\": \"a\", \"execution_time\": 1e-4, \"iterations\": %ld}", n);
+        fprintf(file, "{\"cases\": [{\"name\": \"a\", \"execution_time\": 1e-4,"
+                      "\"iterations\": %ld}", n);
         fputs(getenv("MORE") ? ", {\"name\": \"b\", \"execution_time\": 1}]}" : "]}", file);
     }"""
     cli.add("program:p", {"source_files": ["p.c"], "results": "cases"}, {"p.c": source})

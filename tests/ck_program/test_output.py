@@ -177,7 +177,7 @@ def test_a_nan_that_nothing_judges_is_left_out(cli):
     text = """echo '{"execution_time": 2, "a": NaN, "b": [Infinity]}' > t; echo m=-nan"""
     shell_program(cli, text, fine_grain_timer_file="t", metrics={"m": r"m=(\S+)"})
     assert "leaving out a" in cli.ok("run", "program:p").stderr
-    assert cli.json("run", "program:p")["characteristics"] == {"execution_time": 2}
+    assert cli.json("run", "program:p")["characteristics"].keys().isdisjoint("abm")
     cli.fails("benchmark", "program:p", "--minimize=a", "--repetitions=1")
 
 

@@ -111,7 +111,7 @@ def benchmark(
     options: LaunchOptions,
     _: Ck2Switches,
 ) -> Benchmarked:
-    """Time programs or a command repeatedly, over any combination of choices, and record that.
+    """Time programs or a command, over any choices, and record the results.
 
     Without an address it measures every program of the project's ck.yaml, or the command after --.
 
@@ -128,7 +128,7 @@ def benchmark(
 
     Example:
         ck benchmark program:train-bench --steps=50 --sweep.batch_size=32,128 --minimize=step_ms
-        ck benchmark --sweep.level=1..3 -- sh -c 'seq 100000 | gzip -$#level#$'
+        ck benchmark --sweep.n=1..3 -- sleep '0.0$#n#$'
     """
     try:
         limits = baseline.min_effect, baseline.thresholds

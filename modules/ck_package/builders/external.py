@@ -90,6 +90,9 @@ class MesonBuilder(_ExternalBuilder):
     keys = ("folder", "options", "targets")
     descriptions = ("meson.build", "meson.options", "meson_options.txt", "*.wrap")
 
+    def added_flags(self, build: Build) -> AddedFlags:
+        return build.flags or build.search_flags
+
     def steps(self, build: Build) -> list[Step]:
         meson, tree, file = _tool(build, "meson"), self.output(build), build.work / "machine.ini"
         setup = [

@@ -70,6 +70,7 @@ for word; do
     case $word in
     -c | -E | -S | -M | -MM) exec {tool} "$@" {compiling} ;;
     -shared | -r) is_library=yes ;;
+    -Wl,--version) {tool} "$@" | sed 's/^zig ld/LLD/'; exit ;; # the name that Meson knows it by
     esac
 done
 [ "$is_library" ] && exec {tool} "$@" {compiling} {linking}

@@ -143,7 +143,7 @@ def run(
     clean: bool = False,
     dry_run: bool = False,
 ) -> Result:
-    """Run a program, check its output and report its results, building first what is stale.
+    """Build what is stale, run a program, check it, and show its results.
 
     Args:
         clean: Delete the program's builds first.

@@ -64,7 +64,7 @@ def _compilers(
             return
         with plan.carried_out():
             toolchain = deps.require_toolchain("ck's meter")
-    yield [*toolchain.cc(), "-fPIE", *toolchain.program_flags(static)]
+    yield [*toolchain.cc(), "-fPIE", "-s", *toolchain.program_flags(static)]
 
 
 def counter_names(asked: Sequence[str]) -> list[str]:
