@@ -95,7 +95,7 @@ def test_the_overview_fits_a_screen_and_names_every_action(cli):
     short, full = cli.ok("--help").stdout, cli.ok("help", "--all").stdout
     assert len(short.splitlines()) <= 32
     leading = [line.split()[1] for line in short.splitlines() if line.startswith("  ck ")]
-    assert leading == ["run", "benchmark", "compare", "report", "install", "pull"]
+    assert leading == ["run", "benchmark", "compare", "report", "init", "install", "pull"]
     for spec in Context().plugins.actions:
         assert spec.names[0] in short.replace(",", " ").split()
         assert f"  {spec.title}" in full

@@ -52,7 +52,9 @@ def test_the_past_is_filled_in_once_and_its_step_is_found_and_accepted(cli):
         project.json("history", "experiment:suite", "--fail_on_regression")["steps"][0]["status"]
         == "accepted"
     )
-    assert [file.stem for file in cli.repos.rglob("accepted/*")] == [commits[5]]
+    assert [file.stem[:40] for file in cli.repos.rglob("accepted/*")] == [commits[5]]
+    latest = project.json("show", "experiment:suite", "--where.recording=latest")["points"]
+    assert {point["commit"] for point in latest} == {commits[-1]}
     assert "no repository here" in cli.fails("history", "experiment:suite").stderr
 
 
@@ -147,6 +149,29 @@ def test_a_gate_that_cannot_judge_a_history_fails(line):
     assert "is empty" in steps_of(project, "--fail_on_regression")[0]["error"]
 
 
+def test_an_acceptance_does_not_cover_a_larger_step_that_comes_after(line):
+    project, commits = line
+    over_commits("e", commits[:8], {"a": [1] * 6 + [1.2] * 2})
+    project.ok("history", "experiment:e", f"--accept={commits[6]}", "--fail_on_regression")
+    over_commits("e", commits[8:13], {"a": [3] * 5}, at=100)
+    assert steps_of(project, "--fail_on_regression")[0]["return"] == 1
+
+
+@pytest.mark.parametrize(
+    ("times", "provenance", "said"),
+    [
+        ({"a": [3] * 3}, {"repos": {"ck.yaml": {"diff": "+x"}}}, "with uncommitted changes"),
+        ({"a": [3] * 3}, {"machine": {"cpu": "New", "cores": 8}}, "reaches the newest commit"),
+        ({"a": [0, 5, 500]}, {}, "zero or less"),
+    ],
+)
+def test_newest_results_that_cannot_be_judged_fail_the_gate(line, times, provenance, said):
+    project, commits = line
+    over_commits("e", commits[:21], {"a": [1] * 21, "b": [1] * 21})
+    over_commits("e", commits[21:], times, lambda _: provenance, at=100)
+    assert said in steps_of(project, "--fail_on_regression")[0]["error"]
+
+
 def test_imported_results_join_the_history(line):
     project, commits = line
     for back, time in enumerate([2, 2.01, 1, 1.01, 1]):
@@ -229,6 +254,23 @@ def test_bisect_goes_into_a_merged_branch(cli):
     project.commit({"ck.yaml": SUITE_YAML + "# a note"})
     git(project.path, "merge", "feature", "-m", "Merge")
     assert bisect(project, good)["commit"] == guilty
+
+
+def test_bisect_follows_the_way_from_a_good_commit_on_a_merged_branch(cli):
+    project, _ = grown(cli, [2])
+    git(project.path, "checkout", "-b", "feature")
+    good = project.commit(listed({"load": 1, "store": 1}))
+    git(project.path, "checkout", "main")
+    for number in range(4):
+        project.commit({"notes": str(number)})
+    git(project.path, "merge", "feature", "-m", "Merge")
+    guilty = project.commit(listed({"load": 1, "store": 2}))
+    assert bisect(project, good)["commit"] == guilty
+
+
+def test_bisect_looks_past_a_slowdown_that_was_reverted(cli):
+    project, commits = grown(cli, [1, 1, 1, 3, 3, 1, 1, 1.2, 1.2])
+    assert bisect(project, commits[0])["commit"] == commits[7]
 
 
 def test_bisect_finds_what_grew_a_built_programs_memory(cli):

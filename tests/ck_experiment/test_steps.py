@@ -38,6 +38,21 @@ def test_levels_are_steps_and_outliers_and_slopes_are_not(levels, expected, nois
     assert places(noisy(levels, noise=noise)) == expected
 
 
+@pytest.mark.parametrize("length", [4, 5, 10, 30])
+@pytest.mark.parametrize("between", [[1.5], [1.2, 1.2], [1.2, 2]])
+@pytest.mark.parametrize("noise", [0, 0.01])
+def test_a_rise_in_stages_is_found_whole(length, between, noise):
+    for seed in range(10):
+        found = find_steps(noisy([1] * length + between + [3] * length, seed, noise), 0.002)
+        assert numpy.exp(sum(step.size for step in found)) > 2
+        assert all(length - (noise > 0) <= step.place <= length + 3 for step in found)
+
+
+def test_a_rise_that_is_still_going_on_is_one_step_that_may_start_at_its_foot():
+    (step,) = find_steps(noisy([1] * 6 + [2, 4, 8]), 0.002)
+    assert step.places.start == 6
+
+
 def test_the_interval_holds_the_true_ratio_as_often_as_it_says():
     steps = [find_steps(noisy([1] * 30 + [1.2] * 30, seed, 0.03), 0.002) for seed in range(200)]
     assert sum(len(found) == 1 for found in steps) >= 190

@@ -2,6 +2,7 @@
 
 import json
 import random
+import venv
 from xml.etree import ElementTree
 
 import pytest
@@ -240,3 +241,23 @@ def test_a_range_is_spelled_out_unless_the_parameter_is_text(cli):
         "more than 10,000" in cli.fails("benchmark", "program:p", "--sweep.n=1..99999999999").stderr
     )
     assert "backwards" in cli.fails("benchmark", "program:p", "--sweep.n=3..1").stderr
+
+
+def test_an_editable_install_of_the_checkout_is_refused(cli):
+    project = Checkout(cli, {"src/own.py": ""})
+    venv.create(cli.home / "venv", symlinks=True)
+    (packages,) = cli.home.glob("venv/lib/*/site-packages")
+    (packages / "__editable__.own.pth").write_text(f"{project.path}/src\n")
+    cli.env["PATH"] = f"{cli.home}/venv/bin:{cli.env['PATH']}"
+    assert "live checkout" in project.fails(*GATE, "--", "python", "-c", "import own").stderr
+
+
+def test_a_removed_program_is_listed_and_what_meets_nothing_is_an_error(cli):
+    project = suite(cli, TIMES, "  gone: {run: ['true']}\n")
+    project.write({"ck.yaml": SUITE_YAML})
+    (gone,) = project.json(*GATE, "--repetitions=6")["comparison"]["unpaired"]
+    assert (gone["subject"], gone["reason"]) == ("program:gone", "only in the old")
+    assert "no case matches zzz" in project.fails("benchmark", "--cases=load,zzz").stderr
+    project.write({"ck.yaml": SUITE_YAML + "    thresholds: {load: {byts: 10}}"})
+    said = project.fails("benchmark", "--repetitions=1").stderr
+    assert "names byts" in said and "100% or more" in said

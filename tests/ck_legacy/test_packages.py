@@ -275,8 +275,9 @@ def test_env_that_ck2_made_serves_as_it_is(cli):
     }
     text = '[ "$OLD_SET" = 1 ] && return\nexport OLD=yes OLD_SET=1 PATH=/old/bin:$PATH\n'
     entry = cli.add("env:00c0ffee00c0ffee", meta, {"env.sh": text})
+    first = "$(echo $PATH | cut -d: -f2)"  # after the scripts that log a build's compilers
     before = snapshot(entry)
-    add_package(cli, "p", 'echo "$OLD ${PATH%%:*}" > out', deps={"old": {"tags": "lib,old"}})
+    add_package(cli, "p", f'echo "$OLD {first}" > out', deps={"old": {"tags": "lib,old"}})
     assert made(cli, "p") == echo(cli, "old", "$OLD ${PATH%%:*}") == "yes /old/bin"
     assert echo(cli, "p", "$OLD") == "yes"
     assert "nothing provides" in cli.fails("install", "package:p", "--target_os=linux-arm64").stderr

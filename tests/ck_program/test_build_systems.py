@@ -1,6 +1,7 @@
 """Programs with a build system of their own: out of tree, incremental, and never stale."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -316,3 +317,16 @@ def test_init_finds_google_benchmark_and_pytest_benchmark(cli):
     assert [meta["results"] for meta in metas.values()] == ["google-benchmark", "pytest-benchmark"]
     assert "tests/test_speed.py" in json.dumps(metas["api"]["run"])
     assert "found no benchmark" in cli.fails("init", cwd=cli.tools).stderr
+
+
+def test_a_script_that_the_rules_forgot_is_run_again_and_a_note_builds_nothing(cli):
+    rules = "bench: bench.o other.o\nbench.o: made.h\nmade.h:\n\tsh make.sh > made.h\n"
+    files = {"Makefile": rules, "value.h": '#include "made.h"\nint other(void);', "notes": ""}
+    project = project_of(cli, "make", files={**files, "make.sh": "echo '#define BASE 10'"})
+    assert value(project) == 11
+    project.write({"make.sh": "echo '#define BASE 30'"})
+    assert value(project) == 31
+    compiled = object_times(cli)
+    project.write({"notes": "More"})
+    assert value(project) == 31
+    assert object_times(cli) == compiled or os.statvfs(cli.tools).f_flag & os.ST_NOATIME

@@ -19,8 +19,12 @@ GOOGLE = """
 #include <unistd.h>
 #include <vector>
 static void spin(benchmark::State &state) {
-    for (auto _ : state)
-        for (int i = 0; i < state.range(0) * SCALE; i++) benchmark::DoNotOptimize(i);
+    for (auto _ : state) {
+        state.PauseTiming();
+        for (int i = 0; i < 300000; i++) benchmark::DoNotOptimize(i);
+        state.ResumeTiming();
+        for (int i = 0; i < state.range(0) * SCALE * 10; i++) benchmark::DoNotOptimize(i);
+    }
     state.SetBytesProcessed(state.iterations());
     state.counters["undefined"] = NAN;
 }
@@ -43,6 +47,7 @@ programs:
     link_flags: [-lbenchmark, -pthread]
     run: ["$#BIN_FILE#$", --benchmark_min_time=0.001]
     results: google-benchmark
+    min_effect: 0.03
 """
 PYTEST = """
 import time, pytest

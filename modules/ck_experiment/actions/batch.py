@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ck import CkError, Context
+from ck import CkError, Context, as_list
 from ck_experiment.actions.measured import Benchmarked, Recorded
+from ck_experiment.analysis.criteria import INSTRUCTIONS
 from ck_experiment.analysis.verdicts import (
     Comparison,
     NothingToPair,
@@ -24,7 +25,7 @@ from ck_experiment.measuring.sweeps import VERSION
 from ck_experiment.measuring.versions import Version
 from ck_package import digest
 from ck_platform import Host
-from ck_program import NoCaseMatches
+from ck_program import Case, NoCaseMatches, Selection
 from ck_repo import Secrets
 
 if TYPE_CHECKING:
@@ -144,24 +145,34 @@ class Batch:
 
     def failures(self, context: Context) -> list[str]:
         """Warn of what is in doubt, and say what has failed."""
-        found, matched = [], set()
-        for recorded, settings in zip(self.recorded, self._settings, strict=True):
+        found = []
+        for recorded in self.recorded:
             recorded.warn(context.reporter)
             # A case that this change has mended is no failure of it.
             if failed := [
                 p for p in recorded.points if p.error and not (p.case and is_baseline(p))
             ]:
                 found.append(recorded.failure(failed))
-            unused = settings.criteria.unused_patterns({point.case for point in recorded.points})
-            matched |= settings.criteria.thresholds.keys() - set(unused)
-        if not found and not any(settings.cases for settings in self._settings):
-            patterns = (p for each in self._settings for p in each.criteria.thresholds)
-            found += [
-                f"the threshold of {p} matches no case"
-                for p in dict.fromkeys(patterns)
-                if p not in matched
-            ]
-        return found
+        return found or list(dict.fromkeys(self._without_effect()))
+
+    def _without_effect(self) -> Iterator[str]:
+        """The patterns and thresholds that met nothing, which only the runs could show."""
+        points = [point for recorded in self.recorded for point in recorded.points]
+        cases = [Case(name) for name in {point.case for point in points}]
+        known = {INSTRUCTIONS, "peak_memory_mb", *(n for p in points for n in p.characteristics)}
+        for settings in self._settings:
+            if settings.cases and not Selection(settings.cases.replace(",", "?")).among(cases):
+                unmet: Iterable[str] = (
+                    each for each in as_list(settings.cases) if not Selection(each).among(cases)
+                )
+                yield from (f"--cases: no case matches {pattern}" for pattern in unmet)
+            elif not settings.cases:
+                unmet = settings.criteria.unused_patterns([case.name for case in cases])
+                yield from (f"the threshold of {pattern} matches no case" for pattern in unmet)
+                yield from (
+                    f"a threshold names {name}, which no case has"
+                    for name in settings.criteria.limited - known
+                )
 
     def _measure(
         self, context: Context, active: ActiveRecording, groups: list[list[PointJob]]

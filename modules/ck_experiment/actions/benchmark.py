@@ -13,6 +13,7 @@ from ck_experiment.actions.measured import Benchmarked
 from ck_experiment.analysis.criteria import Criteria
 from ck_experiment.analysis.verdicts import (
     PointComparison,
+    Unpaired,
 )
 from ck_experiment.extras import require
 from ck_experiment.history.backfill import PastOptions
@@ -143,6 +144,7 @@ def benchmark(
             raise CkError("--commits compares nothing", hint="ck history then finds the steps")
         with ExitStack() as stack:
             versions = [_versions(each, against, stack, len(chosen)) for each in chosen]
+            removed = _removed(cid, chosen, versions)
             cluster = stack.enter_context(_cluster(context, scheduler, workers))
             batch = Batch(record_uoa, resume, against, cluster, not scheduler)
             if past.commits:
@@ -150,6 +152,8 @@ def benchmark(
             for each in zip(chosen, settings, versions, strict=True):
                 batch.record(*each)
         comparison = batch.compare() if baseline.against else None
+        if comparison:
+            comparison.unpaired += removed
         result = Benchmarked.of(batch.recorded, comparison)
     except CkError as error:
         files.write_failure(error)
@@ -186,6 +190,16 @@ def _versions(subject: Subject, against: str, scratch: ExitStack, count: int) ->
         if count == 1:
             raise
         return [current]
+
+
+def _removed(cid: Cid, chosen: list[Subject], versions: list[list[Version]]) -> list[Unpaired]:
+    """The programs that a project had at the earlier revision, if all of today's were asked for."""
+    earlier = next((each[0] for each in versions if each[0].checkout), None)
+    if cid.entry or not (earlier and earlier.program.project):
+        return []
+    now = {entry.name for entry in chosen[0].context.store.meant(cid)}
+    gone = (entry for entry in earlier.context.store.meant(cid) if entry.name not in now)
+    return [Unpaired({}, "only in the old", False, str(entry), entry.name) for entry in gone]
 
 
 def _cluster(

@@ -134,6 +134,8 @@ def bisect(
     lines = [names[0], f"made {what} worse: {_ratio(change)}."]
     if found.share < 0.7:
         lines.append(f"That is {found.share:.0%} of the change; the rest is in other commits.")
+    elif found.share > 1.5:
+        lines.append(f"Later commits took a part of that back, and left {_ratio(worst)}.")
     return replace(result, outcome="found", commit=found.suspects[0], _lines=lines)
 
 

@@ -62,7 +62,7 @@ class Traced:
         said = f"likely cause: {change.cause}" if change.cause else ""
         return [
             change.series.name + f" {change.characteristic}" * is_mixed,
-            change.where(self._history),
+            change.where,
             number_text(change.ratio),
             interval_text(change.interval),
             change.verdict + f", {change.status}" * (change.status not in ("", "open")),
@@ -102,15 +102,16 @@ def history(
     experiment = context.store.entry(cid)
     asked = Criteria.asked(minimize, maximize, min_effect, None, context.reporter)
     found = read_history(context, experiment, asked, where, revision)
-    commit = resolved(found.git, accept) if accept else ""
-    steps = changes.find_changes(found, {*changes.accepted_commits(experiment), commit})
-    if commit:
+    steps = changes.find_changes(found, experiment)
+    if commit := accept and resolved(found.git, accept):
         place = found.commits.index(commit) if commit in found.commits else -1
-        if not any(step.verdict == "worse" and step.is_near(place) for step in steps):
+        if not (
+            near := [step for step in steps if step.verdict == "worse" and step.is_near(place)]
+        ):
             others = dict.fromkeys(step.commit[:8] for step in steps if step.status == "open")
             hint = f"there is one at {', '.join(others)}" if others else ""
             raise CkError(f"there is no step for the worse at {accept}", hint=hint)
-        changes.accept(experiment, commit)
+        changes.accept(experiment, commit, near)
     listed = [
         {"params": s.params, "characteristic": s.goal.name, "subject": s.subject}
         | {"machine": s.machine, "commits": len(s.readings)}
@@ -123,7 +124,7 @@ def history(
         reasons = [f"cannot judge: {doubt}" for doubt in doubts]
         reasons += [
             f"{step.characteristic} of {step.series.name} is worse by {abs(step.ratio - 1):.1%}"
-            f" since {step.where(found)}"
+            f" since {step.where}"
             for step in standing[:5]
         ]
         hint = f"undo it, or accept it with --accept={standing[0].commit[:12]}" if standing else ""

@@ -132,7 +132,7 @@ def _histories(
             context.reporter.warn(f"the report has no history: {error}")
             continue
         if max(len(series.readings) for series in found.series) >= _LEAST_COMMITS:
-            steps = changes.find_changes(found, changes.accepted_commits(entry))
+            steps = changes.find_changes(found, entry)
             name, doubts = entry.name * (len(entries) > 1), list(changes.doubts(entry, found))
             sections.append(history(name, found, steps, doubts))
             earlier |= found.earlier_recordings

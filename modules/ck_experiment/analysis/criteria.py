@@ -26,6 +26,8 @@ class Criteria:
     min_effect: float | None = None
     thresholds: Mapping[str, Any] = field(default_factory=dict)
     looks: int = 1
+    of_counts: float | None = None
+    """The ``min_effect`` for instructions, where they are the sole goal."""
 
     @classmethod
     def asked(
@@ -44,10 +46,10 @@ class Criteria:
         limits = {pattern: _number(pattern, v) for pattern, v in (thresholds or {}).items()}
         if min_effect is not None:
             check_min_effect(min_effect, reporter)
-            # One figure cannot suit both times and counts.
-            if [goal.name for goal in goals] == [INSTRUCTIONS]:
-                limits = {"*": {INSTRUCTIONS: min_effect}, **limits}
-        return cls(goals, min_effect, limits)
+        for pattern, limit in limits.items():
+            if max(limit.values() if isinstance(limit, Mapping) else [limit], default=0) >= 1:
+                reporter.warn(f"the threshold of {pattern} is 100% or more; for 10%, write 0.1")
+        return cls(goals, min_effect, limits, of_counts=min_effect)
 
     @classmethod
     def recorded(cls, recording: Recording) -> Criteria:
@@ -55,7 +57,8 @@ class Criteria:
         try:
             goals = [Goal(**goal) for goal in stated.get("goals", ())]
             limits = {k: _number(k, v) for k, v in stated.get("thresholds", {}).items()}
-            return cls(goals, stated.get("min_effect"), limits, int(stated.get("looks", 1)))
+            looks, of_counts = int(stated.get("looks", 1)), stated.get("of_counts")
+            return cls(goals, stated.get("min_effect"), limits, looks, of_counts)
         except (TypeError, ValueError, AttributeError) as error:
             raise CkError(f"recording {recording.id} has criteria that cannot be read") from error
 
@@ -64,10 +67,9 @@ class Criteria:
         min_effect = others.min_effect if self.min_effect is None else self.min_effect
         kept = {k: v for k, v in others.thresholds.items() if k not in self.thresholds}
         limits = {**kept, **self.thresholds}
-        goals = self.goals or others.goals
-        if self.min_effect is not None and [goal.name for goal in goals] == [INSTRUCTIONS]:
-            limits = {"*": self.min_effect, **{k: v for k, v in limits.items() if k != "*"}}
-        return Criteria(goals, min_effect, limits, max(self.looks, others.looks))
+        of_counts = others.of_counts if self.of_counts is None else self.of_counts
+        looks = max(self.looks, others.looks)
+        return Criteria(self.goals or others.goals, min_effect, limits, looks, of_counts)
 
     def among(self, known: Collection[str]) -> Criteria:
         """The criteria, where a ``known`` name with commas in it was taken for several goals."""
@@ -82,11 +84,19 @@ class Criteria:
             if found is not None and _matches(case, pattern):
                 return float(found)
         if goal.name == INSTRUCTIONS:
-            return MIN_EFFECT_OF_COUNTS
+            is_meant = self.of_counts is not None and len(self.goals) == 1
+            return self.of_counts or 0 if is_meant else MIN_EFFECT_OF_COUNTS
         return MIN_EFFECT if self.min_effect is None else self.min_effect
 
     def unused_patterns(self, cases: Collection[str]) -> Iterator[str]:
         return (p for p in self.thresholds if not any(_matches(case, p) for case in cases))
+
+    @property
+    def limited(self) -> set[str]:
+        """The characteristics that its thresholds name."""
+        return {
+            name for each in self.thresholds.values() if isinstance(each, Mapping) for name in each
+        }
 
     def details(self) -> dict[str, Any]:
         """What a recording keeps of them, unless its goal says it all."""

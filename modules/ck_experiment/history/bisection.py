@@ -15,7 +15,7 @@ from ck_experiment.measuring.programs import Subject
 from ck_experiment.measuring.rounds import Doubt, RoundRunner
 from ck_experiment.measuring.sweeps import CASE, VERSION, option_key
 from ck_experiment.measuring.versions import Version
-from ck_experiment.provenance.commits import first_parents
+from ck_experiment.provenance.commits import descent, first_parents
 from ck_experiment.records.points import Point, Recording
 from ck_experiment.records.recorder import Recorder
 from ck_experiment.statistics.significance import shift
@@ -23,7 +23,7 @@ from ck_platform import ConnectionLost
 from ck_repo import Git, Secrets
 
 _SURE = 0.002  # the chance of a wrong turn at one look
-_LEAST_SHARE = 1 / 3
+_LEAST_SHARE, _MOST_SHARE = 1 / 3, 1.5
 
 
 class Broken(CkError):
@@ -34,6 +34,7 @@ class Broken(CkError):
 class Culprit:
     """The ``suspects`` hold the change: one, unless those before it could not be measured."""
 
+    before: str
     suspects: list[str]
     change: PointComparison
     share: float
@@ -60,12 +61,15 @@ class Bisection:
         """Follow one case and goal. If a merge brought the change, go on within its branch."""
         self._narrow(worst)
         whole = _size(self._measured(good, bad))
-        commits = [good, *first_parents(self.git, bad, good)]
+        commits = descent(self.git, good, bad)
         found = self._search(commits, whole, whole)
         if not found.is_abrupt and found.change.test != "exact":
             self._reporter.note("That commit explains little, so the search starts again")
             found = max(found, self._search(commits, whole, whole), key=lambda each: each.share)
-        while found.is_abrupt and (branch := self._merged_branch(found.suspects)):
+        while found.share > _MOST_SHARE and (rest := self._after_revert(commits, found, whole)):
+            self._reporter.note(f"{found.suspects[-1][:8]} was undone by {rest[0][:8]}")
+            found = self._search(rest, whole, whole)
+        while found.is_abrupt and (branch := self._merged_branch(found)):
             self._reporter.note(
                 f"{found.suspects[0][:8]} is a merge, so the search goes on in its branch"
             )
@@ -108,14 +112,24 @@ class Bisection:
             )
             low, high = (low, middle) if is_bad else (middle, high)
         change = self._measured(commits[low], commits[high], whole)
-        return Culprit(commits[low + 1 : high + 1], change, _size(change) / whole)
+        return Culprit(commits[low], commits[low + 1 : high + 1], change, _size(change) / whole)
 
-    def _merged_branch(self, suspects: Sequence[str]) -> list[str]:
-        """The commits that a merge brought, after the one from which they set out."""
-        parents = self.git.text("rev-parse", f"{suspects[0]}^@").split()
-        if len(suspects) > 1 or len(parents) != 2:
+    def _after_revert(self, commits: list[str], found: Culprit, whole: float) -> list[str]:
+        """The commits from the one that took a large change back, if any did so wholly."""
+        rest = commits[commits.index(found.suspects[-1]) :]
+        if len(rest) < 3:
             return []
-        branch = first_parents(self.git, parents[1], parents[0])
+        revert = self._search(rest, (1 - found.share) * whole, whole).suspects[-1]
+        (change,) = self._compare(commits[0], revert, self._unsure_of_side(whole / 2))
+        is_good = _size(change) / whole < 1 / 2 and revert != commits[-1]
+        return commits[commits.index(revert) :] if is_good else []
+
+    def _merged_branch(self, found: Culprit) -> list[str]:
+        """The commits that a merge brought, after the one from which they set out."""
+        others = set(self.git.text("rev-parse", f"{found.suspects[0]}^@").split()) - {found.before}
+        if len(found.suspects) > 1 or len(others) != 1:
+            return []
+        branch = first_parents(self.git, others.pop(), found.before)
         start = branch and self.git.commit_at(f"{branch[0]}^")
         return [start, *branch] if start else []
 

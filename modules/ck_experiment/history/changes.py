@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import math
-import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy
 
-from ck import Entry, dump_json, write_atomically
+from ck import CkError, Entry, dump_json, read_document, write_atomically
 from ck_experiment.history.series import Circumstances, History, Series
 from ck_experiment.provenance.revisions import how_to_fetch
 from ck_experiment.records.experiments import ACCEPTED, flaws, recording_files
 from ck_experiment.statistics.steps import LEAST_VALUES, Step, find_steps
+from ck_package import digest
 
 _NORMAL_975 = 1.96
 _STEADY_FOR = 3
@@ -60,28 +60,48 @@ class Change:
         """Sort key that puts the open ones first, and the largest of them."""
         return ("open", "accepted", "undone", "").index(self.status), -abs(math.log(self.ratio))
 
-    def where(self, history: History) -> str:
-        """The commit, or the range if it could be one of several."""
-        if history.commits[self._place - 1] == self.since and self.until == self.commit:
-            return self.commit[:8]
-        return f"{self.since[:8]}..{self.until[:8]}"
+    @property
+    def is_placed(self) -> bool:
+        """Whether it can be only one commit's doing."""
+        return len(self._near) == 1
+
+    @property
+    def where(self) -> str:
+        return self.commit[:8] if self.is_placed else f"{self.since[:8]}..{self.until[:8]}"
 
 
-def find_changes(history: History, accepted: Collection[str]) -> list[Change]:
+def find_changes(history: History, experiment: Entry) -> list[Change]:
     """The steps that reach their thresholds, worst first."""
     changes = [change for series in history.series for change in _changes_of(history, series)]
-    places = [place for place, commit in enumerate(history.commits) if commit in accepted]
-    for change in changes:
-        if change.status == "open" and any(map(change.is_near, places)):
-            change.status = "accepted"
+    places = {commit: place for place, commit in enumerate(history.commits)}
+    for file in sorted((experiment.path / ACCEPTED).glob("*.json")):
+        accepted = read_document(file)
+        try:
+            near = [
+                c
+                for c in changes
+                if c.status == "open" and c.is_near(places.get(accepted["commit"], -1))
+            ]
+            for change in near:
+                if any(_covers(step, change) for step in accepted["steps"]):
+                    change.status = "accepted"
+        except (LookupError, TypeError, ValueError) as error:
+            raise CkError(
+                f"{file} is not as ck history --accept wrote it", hint="delete it"
+            ) from error
     return sorted(changes, key=Change.rank)
 
 
-def is_judged(series: Series) -> bool:
-    """Whether its steps can be sought, which takes some values and ratios between them."""
-    return len(series.readings) >= LEAST_VALUES and all(
-        each.value > 0 for each in series.readings.values()
+def accept(experiment: Entry, commit: str, changes: Sequence[Change]) -> None:
+    """Write the steps to a file that is named by its content, and so merges in git."""
+    experiment.repo.check_writable(str(experiment))
+    steps = [{**_identity(c), "interval": [round(end, 4) for end in c.interval]} for c in changes]
+    name = f"{commit}-{digest(steps)[:8]}.json"
+    write_atomically(
+        experiment.path / ACCEPTED / name, dump_json({"commit": commit, "steps": steps})
     )
+    for change in changes:
+        change.status = "accepted"
 
 
 def doubts(experiment: Entry, found: History) -> Iterator[str]:
@@ -89,25 +109,39 @@ def doubts(experiment: Entry, found: History) -> Iterator[str]:
     yield from flaws(recording_files(experiment)[-1])
     if cause := found.failed.get(found.newest):
         yield f"the newest commit, {found.commits[found.newest][:8]}, failed: {cause}"
-    if not any(map(is_judged, found.series)):
-        yield "no series has four commits or more, with values above zero"
+    if found.newest_left_out:
+        yield f"the newest recording is left out, since it has points {found.newest_left_out}"
+    newest = found.newest
+    if not any(len(s.readings) >= LEAST_VALUES and newest in s.readings for s in found.series):
+        yield "no series that reaches the newest commit has four commits or more"
+    for series in found.series:
+        if (
+            len(values := {each.value for each in series.readings.values()}) > 1
+            and min(values) <= 0
+        ):
+            yield f"{series.goal.name} of {series.name} has been zero or less, and so has no ratios"
     if found.unknown and (hint := how_to_fetch(found.git, "HEAD")):
         yield f"{len(found.unknown):,} recorded commits are not in the line, and {hint}"
 
 
-def accepted_commits(experiment: Entry) -> set[str]:
-    folder = experiment.path / ACCEPTED
-    return {name.removesuffix(".json") for name in (os.listdir(folder) if folder.is_dir() else ())}
+def _identity(change: Change) -> dict[str, Any]:
+    return {
+        "subject": change.subject,
+        "params": change.params,
+        "characteristic": change.characteristic,
+    }
 
 
-def accept(experiment: Entry, commit: str) -> None:
-    """Write a file that is the same whoever writes it, and so merges in git."""
-    experiment.repo.check_writable(str(experiment))
-    write_atomically(experiment.path / ACCEPTED / f"{commit}.json", dump_json({"commit": commit}))
+def _covers(step: Mapping[str, Any], change: Change) -> bool:
+    """Whether an accepted step is this one. More results may show it larger, but not much."""
+    cost = change.series.goal.cost
+    most = max(cost(math.log(end)) for end in step["interval"]) + change.series.threshold
+    is_same = all(step[key] == value for key, value in _identity(change).items())
+    return is_same and cost(math.log(change.ratio)) <= most
 
 
 def _changes_of(history: History, series: Series) -> Iterator[Change]:
-    if not is_judged(series):
+    if min(each.value for each in series.readings.values()) <= 0:
         return
     places = sorted(series.readings)
     logs = numpy.log([series.readings[place].value for place in places])

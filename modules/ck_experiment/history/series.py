@@ -59,6 +59,8 @@ class History:
     """By place, why a point failed that has not been measured there since."""
     unknown: set[str] = field(default_factory=set)
     """The recorded commits that are not in the line."""
+    newest_left_out: str = ""
+    """Why points of the newest recording are in no series, if that was not asked for."""
 
     @property
     def earlier_recordings(self) -> set[str]:
@@ -89,7 +91,7 @@ def read_history(
     if not recording_files(experiment):
         raise CkError(why_empty(experiment, None))
     git = _repository(context, experiment)
-    reader = _Reader(History(git, first_parents(git, tip)), asked)
+    reader = _Reader(History(git, first_parents(git, tip)), asked, is_at_head=tip == "HEAD")
     gc.disable()  # collecting would take a third of the time, and nothing here has a cycle
     try:
         for point in matching(_newest_first(context, experiment), where):
@@ -138,7 +140,8 @@ def _newest_first(context: Context, experiment: Entry) -> Iterator[Point]:
 class _Reader:
     """Takes points one at a time, and keeps only their medians."""
 
-    def __init__(self, history: History, asked: Criteria) -> None:
+    def __init__(self, history: History, asked: Criteria, is_at_head: bool) -> None:
+        self._is_at_head, self._newest = is_at_head, ""
         self.history = history
         self.examples: list[Point] = []
         self._asked = asked
@@ -155,6 +158,13 @@ class _Reader:
             self._run = point.provenance, *facts
         _, commit, hardware, is_dirty, circumstances = self._run
         place, subject = self._places.get(commit), point.recording.subject
+        self._newest = self._newest or point.recording.batch
+        if (
+            self._is_at_head
+            and (place is None or is_dirty)
+            and point.recording.batch == self._newest
+        ):
+            self.history.newest_left_out = _reason(point, place)
         if place is None or is_dirty or point.emulated or not point.complete:
             self.history.left_out[_reason(point, place)] += 1
             self.history.unknown.update([commit] if commit and place is None else [])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ck import CkError
 from ck_experiment.analysis.criteria import INSTRUCTIONS, Criteria
 from ck_experiment.measuring.jobs import Settings
 from ck_experiment.measuring.programs import Subject
@@ -43,6 +44,8 @@ class Effort:
         """
         criteria, options = criteria.among(subject.metrics), subject.options
         is_exact = [goal.name for goal in criteria.goals] == [INSTRUCTIONS]
+        if most is not None and most < 1:
+            raise CkError("--max_repetitions must be 1 or more")
         repetitions = self.repetitions
         if repetitions is None and self.precision:
             repetitions = _MOST_FOR_PRECISION

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ck import Cid, CkError, Context, Entry
-from ck_experiment.analysis.criteria import Criteria
+from ck_experiment.analysis.criteria import INSTRUCTIONS, Criteria
 from ck_experiment.measuring.sweeps import Choices, Sweep, listed_values, to_options
 from ck_experiment.records.points import Goal, flattened
 from ck_program import COMPILER_OPTIONS, LaunchOptions, Place, Program, command_context
@@ -29,6 +29,8 @@ class Subject:
         meta, reporter = self.program.checked_meta(), self.context.reporter
         goals = meta.get("minimize"), meta.get("maximize")
         own = Criteria.asked(*goals, meta.get("min_effect"), meta.get("thresholds"), reporter)
+        if [goal.name for goal in own.goals] != [INSTRUCTIONS]:  # it was written for times
+            own = replace(own, of_counts=None)
         return own.over(Criteria([Goal()]))
 
     @property

@@ -7,7 +7,7 @@ import json
 import shlex
 import socket
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,9 @@ from ck import CkError, Context, Entry, as_text
 from ck_experiment.measuring.jobs import PointJob, Settings
 from ck_experiment.measuring.sweeps import Choices, option_key
 from ck_experiment.measuring.versions import Version, from_environment
+from ck_experiment.provenance.commits import recording_id_at
 from ck_experiment.provenance.describe import changes, inherited, source_digest
-from ck_experiment.provenance.revisions import repo_states
+from ck_experiment.provenance.revisions import repo_states, repository_of
 from ck_experiment.records.experiments import open_experiment, recording_files
 from ck_experiment.records.file_format import MARKS_END, RecordingFile, load_file
 from ck_experiment.records.points import INHERITED, Point, Recording
@@ -145,6 +146,8 @@ def recording_into(
             provenance={"repos": secrets.hide(repos)},
             details=details,
         )
+        if commit:  # or else what was filled in last would pass for the latest result
+            recording = replace(recording, id=recording_id_at(repository_of(program.repo), commit))
         path = save_recording(experiment, recording)
     with contextlib.closing(FileRecorder(experiment, path, context.reporter)) as recorder:
         earlier = {point.id: point for point in points}

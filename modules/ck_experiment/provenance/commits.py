@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import time
 from urllib.parse import quote, urlsplit
 
 from ck import CkError
@@ -18,6 +20,16 @@ def first_parents(git: Git, tip: str, since: str = "") -> list[str]:
     ).split()
 
 
+def descent(git: Git, old: str, new: str) -> list[str]:
+    """The commits from ``old`` to a descendant, each a parent of the next: if it can, the first."""
+    rows = git.text("rev-list", "--ancestry-path", "--parents", f"{old}..{new}").splitlines()
+    parents = {commit: rest for commit, *rest in map(str.split, rows)}
+    path = [new]
+    while path[-1] in parents:
+        path.append(next(each for each in parents[path[-1]] if each in parents or each == old))
+    return path[::-1]
+
+
 def in_range(git: Git, text: str) -> list[str]:
     """The first parents in ``A..B``. As in git, that leaves A out, and B is HEAD unless given."""
     since, dots, tip = text.partition("..")
@@ -26,6 +38,15 @@ def in_range(git: Git, text: str) -> list[str]:
     if not (commits := first_parents(git, tip or "HEAD", since)):
         raise CkError(f"there is no commit in {text}", hint="the older one comes first")
     return commits
+
+
+def recording_id_at(git: Git, commit: str) -> str:
+    """A new id for a recording of a past commit, which sorts by that commit's time."""
+    now = time.time()
+    made = min(int(git.text("log", "-1", "--no-show-signature", "--format=%ct", commit)), now)
+    depth = int(git.text("rev-list", "--count", "--first-parent", commit)) % 1000  # within a second
+    start = time.strftime("%Y%m%d-%H%M%S", time.gmtime(made))
+    return f"{start}{depth:03}-{int(now):08x}{os.urandom(2).hex()}"
 
 
 def title(git: Git, commit: str) -> str:

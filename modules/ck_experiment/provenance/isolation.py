@@ -27,7 +27,8 @@ def check_isolated(launch: Launch, checkout: Checkout) -> None:
             f"revision {checkout.commit[:8]} would read {path} from the live checkout,"
             " and so be compared with the new code itself",
             hint="reach it from the program's entry, by a relative path or $#src_path#$;"
-            " data for both sides can be a parameter of format path",
+            " data for both sides can be a parameter of format path, and a ck.yaml gives"
+            " each side a Python environment of its own",
         )
 
 
@@ -66,7 +67,7 @@ def _named_paths(launch: Launch, live: Path) -> Iterator[str]:
     texts = [*shlex.split(call.line()), *(os.environ.get(name, "") for name in inherited)]
     if program.is_bare_command and not call.machine.is_remote:
         texts += [shutil.which(word) or "" for word in call.arguments[:1] if "/" not in word]
-    texts += [call.placeholders.fill(call.prepare)]
+    texts += [call.placeholders.fill(call.prepare), *_editable_installs(launch)]
     texts += [json.dumps(package.meta, ensure_ascii=False) for package in packages]
     texts += [option for env in call.envs if env.origin for option in env.origin.options]
     shared: list[Path | str] = [launch.run.context.home.tools, sys.prefix]
@@ -78,3 +79,19 @@ def _named_paths(launch: Launch, live: Path) -> Iterator[str]:
     pieces = [piece for text in texts for piece in re.split('[=:"]', text)]
     for piece in (*pieces, *map(os.path.realpath, filter(os.path.isabs, pieces))):
         yield from re.findall(rf"{re.escape(str(live))}(?![\w.-])\S*", re.sub(allowed, "", piece))
+
+
+def _editable_installs(launch: Launch) -> Iterator[str]:
+    """The folders that ``pip install -e`` has put on the path of a Python that the command runs."""
+    call = launch.run.invocation
+    if call.machine.is_remote or (call.compilation and call.compilation.is_python):
+        return
+    path = call.placeholders.variables.get("PATH")
+    words = [*shlex.split(call.line()), *call.recipe.shell_text.split()]
+    for tool in filter(None, (shutil.which(word, path=path) for word in words)):
+        prefix = Path(tool).absolute().parent.parent
+        if (prefix / "pyvenv.cfg").exists() or re.match(r"python|pytest", Path(tool).name):
+            for top in (prefix, Path.home() / ".local"):
+                for name in ("*.pth", "__editable__*.py"):
+                    for file in top.glob(f"lib/python*/*-packages/{name}"):
+                        yield from re.split(r"[\n']", file.read_text(errors="replace"))

@@ -51,17 +51,18 @@ def _headline(found: History, changes: Sequence[Change], prefix: str) -> str:
     figures = {"Open regressions": Cell(f"{len(standing):,}", tone="bad" if standing else "good")}
     for worst in standing[:1]:
         detail = f"{percent(worst.ratio - 1)} in {short(worst.series.name, 40)}"
-        figures["The worst came with"] = _commit(found, worst, prefix, detail)
+        figures["The worst came with"] = _commit(worst, prefix, detail)
     commits = len({place for series in found.series for place in series.readings})
     figures["Commits"] = Cell(f"{commits:,}", detail=f"{len(found.series):,} series")
     return page.tiles(figures)
 
 
-def _commit(found: History, change: Change, prefix: str, detail: str = "") -> Cell:
+def _commit(change: Change, prefix: str, detail: str = "") -> Cell:
     link = prefix and prefix + change.commit
-    where = change.where(found)
-    tooltip = f"Somewhere in {where}" if ".." in where else ""
-    return Cell(change.commit[:8], detail=detail or tooltip, tooltip=tooltip, link=link)
+    span = (
+        "" if change.is_placed else f"or another after {change.since[:8]} up to {change.until[:8]}"
+    )
+    return Cell(change.commit[:8], detail="; ".join(filter(None, [span, detail])), link=link)
 
 
 def _table(found: History, changes: Sequence[Change], prefix: str) -> str:
@@ -71,7 +72,7 @@ def _table(found: History, changes: Sequence[Change], prefix: str) -> str:
         [
             change.series.name + f" {change.characteristic}" * is_mixed,
             Cell(percent(change.ratio - 1), change.ratio),
-            _commit(found, change, prefix),
+            _commit(change, prefix),
             Cell(change.status.replace("open", "worse") or "better", tone=_TONES[change.status]),
             Cell(" to ".join(percent(end - 1) for end in change.interval), change.interval[0]),
             title_of(change.commit) if number < _MOST_TITLES else "",
@@ -143,7 +144,9 @@ def _range(values: Sequence[float], threshold: float) -> tuple[float, float]:
 
 def _mark(change: Change, x: Callable[[float], float], prefix: str, is_labelled: bool) -> Markup:
     across, colour = x(change.place - 0.5), _COLOURS[change.status]
-    label = f"{percent(change.ratio - 1)} at {change.commit[:8]}"
+    label = (
+        f"{percent(change.ratio - 1)} {'at' if change.is_placed else 'near'} {change.commit[:8]}"
+    )
     line = Markup('<path class="step" stroke="{}" d="M{} {}V{}"><title>{}</title></path>')
     anchor = "end" if across > _RIGHT - 50 else "middle"
     text = _text(across, _TOP - (13 if change.verdict == "better" else 3), anchor, label, colour)

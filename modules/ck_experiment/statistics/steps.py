@@ -53,8 +53,8 @@ def find_steps(values: Values, least_noise: float, series_count: int = 1) -> lis
 
     # Noise has a chance at every place, but drift only about once in a window.
     series = _Series(values, least_noise, limit(count), limit(count / (2 * _REACHES[-1])))
-    cuts = series.pruned(series.settled(series.split()))
-    series.measure_drift(cuts)
+    cuts = series.settled(series.pruned(series.settled(series.split())))
+    series.measure_drift(cuts, max(series.noise, 5 * least_noise))
     cuts = series.settled(series.pruned(cuts))
     return [series.step(*around) for around in _with_neighbours(cuts, count)]
 
@@ -65,13 +65,19 @@ def _with_neighbours(cuts: list[int], count: int) -> list[tuple[int, int, int]]:
 
 
 def _are_usual(values: Values, noise: float) -> NDArray[numpy.bool_]:
-    """Which values are no outliers: those near the median around them, or in a run that agrees."""
+    """Which values are no outliers: those near the median around them, or in a run of three.
+
+    A run's values agree, or are all off to one side. At either end two make a run.
+    """
+
+    def in_threes(series: Values) -> Values:
+        return sliding_window_view(numpy.pad(series, 1, "edge"), 3)
+
     around = sliding_window_view(numpy.pad(values, 7, "reflect"), 15)
-    is_near = numpy.abs(values - numpy.median(around, axis=1)) <= _OUTLYING * noise
-    agrees = (
-        numpy.ptp(sliding_window_view(numpy.pad(values, 1, "edge"), 3), axis=1) <= _OUTLYING * noise
-    )
-    return is_near | (numpy.convolve(agrees, [1, 1, 1], "same") > 0)
+    off = (values - numpy.median(around, axis=1)) / (_OUTLYING * noise)
+    agrees = numpy.ptp(in_threes(values), axis=1) <= _OUTLYING * noise
+    is_run = agrees | (in_threes(off).min(axis=1) > 1) | (in_threes(off).max(axis=1) < -1)
+    return (numpy.abs(off) <= 1) | (numpy.convolve(is_run, [1, 1, 1], "same") > 0)
 
 
 class _Series:
@@ -159,8 +165,8 @@ class _Series:
             del cuts[strengths.index(min(strengths))]
         return cuts
 
-    def measure_drift(self, cuts: list[int]) -> None:
-        """Note how much more than noise the contrasts vary where there is no step."""
+    def measure_drift(self, cuts: list[int], most: float) -> None:
+        """Note how much more than noise the contrasts vary between steps, up to ``most``."""
         drift = 0.0  # a window that has no room to show its drift gets that of a shorter one
         for reach in _REACHES:
             parts = pairwise([0, *cuts, len(self.values)])
@@ -170,7 +176,7 @@ class _Series:
             ]
             sizes, variances = (numpy.concatenate(each) for each in zip(*found, strict=True))
             if len(sizes) >= reach:
-                drift = max(float(numpy.mean(sizes**2 - variances)), 0)
+                drift = min(max(float(numpy.mean(sizes**2 - variances)), 0), most**2)
             self._drift[reach] = drift
 
     def step(self, start: int, cut: int, end: int) -> Step:
@@ -201,12 +207,16 @@ class _Series:
         return before, after
 
     def _are_levels(self, start: int, cut: int, end: int) -> bool:
-        """Whether each side is long, or else has values that all agree, as outliers seldom do."""
+        """Whether the sides differ, and each is long or has no value at the other's level."""
         before, after = self._levels(start, cut, end)
-        sides = (self.values[start:cut], before), (self.values[cut:end], after)
-        tolerance = max(min(2.5 * self.noise, abs(after - before) / 2), abs(after - before) / 10)
+        contrast = self.contrasts(start, numpy.array([cut]), end, _REACHES[-1])[0][0]
+        if abs(after - before) <= abs(contrast) / 2:
+            return False  # the contrast came of a few values on their way to a later level
+        sides = (self.values[start:cut], before, after), (self.values[cut:end], after, before)
+        apart = min(2.5 * self.noise, abs(after - before) / 2)
         return all(
-            len(v) >= _SHORT_LEVEL or numpy.abs(v - level).max() <= tolerance for v, level in sides
+            len(side) >= _SHORT_LEVEL or ((side - other) * numpy.sign(own - other)).min() >= apart
+            for side, own, other in sides
         )
 
     def _likeliest(
@@ -227,5 +237,7 @@ class _Series:
         weights /= weights.sum()
         # Being off by one is far better than being off by more.
         best = int(numpy.convolve(weights, [1, 1.3, 1])[1:-1].argmax())
+        if len(tied := numpy.flatnonzero(weights > 0.99 * weights.max())) > 1:
+            best = int(tied[-1])  # past the values that are at neither level
         first, last = numpy.searchsorted(numpy.cumsum(weights), [0.025, 0.975])
         return int(places[best]), range(places[min(first, best)], places[max(last, best)] + 1)

@@ -24,6 +24,7 @@ from ck_package.toolchains.toolchain import COMPILER_WAS_USED, AddedFlags
 from ck_package.toolchains.tracing import Inputs, Tracer
 
 _STATE = "ck-tree.json"
+_CODE = (*LISTED_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".cu", ".s", ".S", ".rs")
 _FIRST_ERROR = re.compile(r"(?im)^.*(: (fatal )?error\b|^error\b|undefined reference|Error at).*")
 
 
@@ -130,8 +131,20 @@ class Workspace(Build):
             return False
         if any(_is_compiled(self.recipe.entry.path / name) for name in changed):
             return False
+        # Rules often fail to name a script or a table that they read, and a new build hides that.
+        others = (name for name in changed & state["files"].keys() if not name.endswith(_CODE))
+        if self.builder.needs_compiler and any(self._may_have_read(n, state) for n in others):
+            return False
         is_included = not set(map(os.path.basename, changed)).isdisjoint(state["included"])
         return self.builder.can_update(changed) and (self.builder.knows_headers or not is_included)
+
+    def _may_have_read(self, name: str, state: dict[str, Any]) -> bool:
+        """Whether a build has read a file, or else the disk keeps no times of access."""
+
+        def was_read(name: str) -> bool:
+            return not (copy := self.sources / name).exists() or copy.stat().st_atime > 0
+
+        return was_read(name) or not any(map(was_read, state["files"]))
 
     def _copy(self, names: set[str], is_update: bool) -> None:
         """Copy files. What an earlier make left among them is dated so that it is made again."""
@@ -143,7 +156,7 @@ class Workspace(Build):
             shutil.copy2(self.recipe.entry.path / name, copy)
             copy.chmod((status := copy.stat()).st_mode | 0o200)
             dated = now if is_update else 1 if _is_compiled(copy) else min(status.st_mtime, now)
-            os.utime(copy, (dated, dated))
+            os.utime(copy, (0, dated))  # the kernel then notes that the build has read it
         time.sleep(0.02)  # the kernel dates files by a clock that lags by a tick
 
     def _run_steps(self) -> tuple[Tracer, Inputs, CkError | None]:

@@ -99,6 +99,8 @@ def _cargo(folder: Path) -> Found:
     listing = json.loads(_output(["cargo", "metadata", "--no-deps", "--format-version=1"], folder))
     for package in listing["packages"]:
         uses_criterion = any(each["name"] == "criterion" for each in package["dependencies"])
+        for target in (each for each in package["targets"] if "bin" in each["kind"]):
+            yield from _program({"system": "cargo"}, target["name"], [])
         for target in (each for each in package["targets"] if "bench" in each["kind"]):
             build = {
                 "system": "cargo",

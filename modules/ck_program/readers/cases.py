@@ -98,8 +98,8 @@ class Reader(ABC):
     """Whether it can make the work of a case the same in every run, so that it can be counted."""
     counted_s: ClassVar[float] = 0.01
     """How long a case runs to be counted: enough to dwarf what varies in the tool's own work."""
-    timed_between: ClassVar[tuple[str, str] | None] = None
-    """The native functions that are called just before and after a case's iterations."""
+    marks: ClassVar[tuple[str, str, str, str] | None] = None
+    """The native functions that start and end a case's timed loop, and pause and resume it."""
 
     def arguments(self, path: str, selection: Selection) -> list[str]:
         """The words that make the tool write to ``path``, and run only what is selected."""

@@ -68,7 +68,12 @@ class PlainCases(Reader):
 
 class GoogleBenchmark(Reader):
     name = "google-benchmark"
-    timed_between = ("benchmark::State::StartKeepRunning*", "benchmark::State::FinishKeepRunning*")
+    marks = (
+        "benchmark::State::StartKeepRunning",
+        "benchmark::State::FinishKeepRunning",
+        "benchmark::State::PauseTiming",
+        "benchmark::State::ResumeTiming",
+    )
     can_count = True
     _takes_count = False
 

@@ -66,10 +66,11 @@ class Run:
         With a reader, the characteristic ``cases`` is a list of ``Case``.
         """
         if (last := self._last) and self._cleared(last[0]):
-            return self._measured(*last[0])
+            return self._measured(last[0])
         last.clear()
         Registry(self.context).claim(self.invocation.folder)
         self._record()
+        own = set(os.listdir(self.invocation.folder))
         with self.staged() as call:
             preparation, entry = Preparation(self.context, call), call.program.entry
             job = self._metered(call.job(preparation.run(), self.options.timeout))
@@ -78,8 +79,8 @@ class Run:
             streams = measurer.stream_file("stdout"), measurer.stream_file("stderr")
             for file in streams:
                 file.parent.mkdir(parents=True, exist_ok=True)
-            start = _Start(call, replace(job, is_watched=self._shows(call)), measurer, streams)
-            characteristics, curves = self._measured(*start)
+            start = _Start(call, replace(job, is_watched=self._shows(call)), measurer, streams, own)
+            characteristics, curves = self._measured(start)
             preparation.finish()
         self._record(characteristics=to_plain(characteristics))
         if preparation.does_nothing and type(self).staged is Run.staged:
@@ -130,7 +131,7 @@ class Run:
     def _cleared(self, start: _Start) -> bool:
         """Delete the last run's output if that is all it left: far quicker than a new folder."""
         try:
-            made = set(os.listdir(start.call.folder)) - {RUN_RECORD, ".ck-home"}
+            made = set(os.listdir(start.call.folder)) - start.own
             if made != {file.name for file in start.streams}:
                 return False
             for file in start.streams:
@@ -165,9 +166,8 @@ class Run:
         ) and not self.options.console
         return not is_quiet and type(self.context.reporter).output is not Reporter.output
 
-    def _measured(
-        self, call: Invocation, job: Job, measurer: Measurer, streams: tuple[Path, Path]
-    ) -> tuple[dict[str, Any], Curves]:
+    def _measured(self, start: _Start) -> tuple[dict[str, Any], Curves]:
+        call, job, measurer, streams, _ = start
         if job.is_watched or call.recipe.progress:
             outcome, curves = self._watch(call, job, *streams)
         else:
@@ -233,6 +233,8 @@ class _Start(NamedTuple):
     job: Job
     measurer: Measurer
     streams: tuple[Path, Path]
+    own: set[str]
+    """The names of ck's own files in the run's folder."""
 
 
 def _progress_pattern(call: Invocation) -> re.Pattern[str] | None:

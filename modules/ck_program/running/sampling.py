@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ck_program.readers.cases import Case, Selection
 
 INSTRUCTIONS, MEMORY = "instructions", "peak_memory_mb"
-_MOST_ITERATIONS = 1_000_000
+_MOST_ITERATIONS, _MOST_MARKED = 1_000_000, 1000
 _VALGRIND_SLOWDOWN = 100
 _SANITIZERS = "-fsanitize=address -fno-omit-frame-pointer -g"
 
@@ -87,6 +87,7 @@ class Sampler:
         assert reader
         wanted = reader.counted_s / case.values.get("execution_time", reader.counted_s)
         count = min(10 ** max(round(math.log10(wanted)), 0), _MOST_ITERATIONS)
+        count = min(count, _MOST_MARKED) if reader.marks else count  # each pause is a file
         try:
             used = self._alone(case.name, self._iterations.setdefault(case.name, count))
         except _CaseFailed as error:
@@ -106,7 +107,7 @@ class Sampler:
             first[INSTRUCTIONS], done, region = self._valgrind_count(once)
             if region and done:
                 used[INSTRUCTIONS] = region / done
-                self.methods[name] = "valgrind, for one iteration"
+                self.methods[name] = f"valgrind, for {'one' if done > 1 else 'the first'} iteration"
         if not (counters := [counter for counter in self._counters if counter not in used]):
             return used
         second, more = (
@@ -174,16 +175,16 @@ class Sampler:
         from ck_program.running import valgrind
 
         call = self._run.invocation
-        between = call.reader.timed_between if call.reader else None
-        run = self._under_valgrind(selection, valgrind.counting(self._run_path, between))
+        marks = call.reader.marks if call.reader else None
+        run = self._under_valgrind(selection, valgrind.counting(self._run_path, marks))
         characteristics, _ = run.execute()
         done = self._iterations_in(characteristics, selection) if selection else 0
-        if not (total := valgrind.count(run.invocation.work)):
+        total, region = valgrind.count(run.invocation.work, marks)
+        if not total:
             raise CkError(
                 "valgrind counted nothing", hint=f"its files are in {run.invocation.work}"
             )
-        region = valgrind.count(run.invocation.work, between[1]) if between else None
-        if region and not done:  # threads took turns to zero the count
+        if region and not done:  # threads took turns at the marks
             raise _CaseFailed("valgrind cannot count the iterations of several threads")
         return total, done, region
 

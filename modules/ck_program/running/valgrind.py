@@ -10,31 +10,37 @@ from ck import CkError
 _COUNTS, _LOG, _MARK = "ck-counts", "ck-valgrind", "ck-fault"
 _SHOWN_LINES = 12
 
+Marks = tuple[str, str, str, str]
 
-def counting(run_path: str, between: tuple[str, str] | None) -> list[str]:
-    """The words before a command that count its instructions, and those ``between`` two calls."""
-    region = [f"--zero-before={between[0]}", f"--dump-before={between[1]}"] if between else []
+
+def counting(run_path: str, marks: Marks | None) -> list[str]:
+    """The words before a command that count its instructions, in parts that end at ``marks``."""
     # A child would otherwise start with its parent's count.
-    forks = [f"--dump-before={name}" for name in ("fork", "vfork")]
+    ends = [f"--dump-before={name}" for name in ("fork", "vfork", *(f"{m}*" for m in marks or ()))]
     output = f"--callgrind-out-file={_file(run_path, _COUNTS)}"
-    return [*_command(run_path, "callgrind"), output, "--dump-line=no", *forks, *region]
+    return [*_command(run_path, "callgrind"), output, "--dump-line=no", *ends]
 
 
-def count(folder: Path, end: str = "") -> int | None:
-    """The instructions of all processes, or those of the last stretch that ended at a function."""
-    counts = []
+def count(folder: Path, marks: Marks | None) -> tuple[int, int | None]:
+    """The instructions of all processes, and those of the last timed loop, less its pauses."""
+    total, timed, last = 0, None, None
     for file in sorted(folder.glob(f"{_COUNTS}.*"), key=lambda file: (len(file.name), file.name)):
         with file.open("rb") as stream:
-            head = stream.read(2**20)
-        found = re.search(rb"(?m)^summary: (\d+)", head)
-        if found and (not end or f"Trigger: --dump-before={end.rstrip('*')}".encode() in head):
-            counts.append(int(found[1]))
-    return (counts[-1] if end else sum(counts)) if counts else None
+            head = stream.read(2**18).decode(errors="replace")
+        part = int(found[1]) if (found := re.search(r"(?m)^summary: (\d+)", head)) else 0
+        total += part
+        ended = [f"Trigger: --dump-before={mark}" in head for mark in marks or ("\0",) * 4]
+        starts, stops, _, resumes = ended
+        timed = 0 if starts else timed if timed is None or resumes else timed + part
+        last, timed = (timed, None) if stops else (last, timed)
+    return total, last
 
 
 def checking(run_path: str) -> list[str]:
     """The words before a command that look for its leaks and bad accesses."""
-    kinds = [f"--{option}-leak-kinds=definite,indirect" for option in ("show", "errors-for")]
+    kinds = [
+        f"--{option}-leak-kinds=definite,indirect,possible" for option in ("show", "errors-for")
+    ]
     return [
         *_command(run_path, "memcheck"),
         "--leak-check=full",
@@ -45,7 +51,10 @@ def checking(run_path: str) -> list[str]:
 
 def check(folder: Path, owner: object) -> None:
     for log in sorted(folder.glob(f"{_LOG}.*")):
-        if report := log.read_text(errors="replace").partition(_MARK)[2].partition(_MARK)[0]:
+        # The C library keeps only an inner pointer to the storage of a thread that still runs.
+        for report in log.read_text(errors="replace").split(_MARK)[1:]:
+            if "allocate_dtv" in report:
+                continue
             lines = re.sub(r"(?m)^==\d+== ?", "", report).strip().splitlines()[:_SHOWN_LINES]
             message = "\n    ".join([f"{owner} failed its memory check:", *lines])
             raise CkError(message, hint=f"the report is {log}; --flags=-g gives it line numbers")
