@@ -214,7 +214,7 @@ def test_cargo_builds_binaries_and_takes_rustflags(cli):
         "Cargo.toml": '[package]\nname = "bench"\nversion = "1.0.0"\nedition = "2021"\n',
         "src/main.rs": 'fn main() { println!("value {}", if cfg!(more) { 2 } else { 1 }); }',
         "ck.yaml": "programs: {b: {build: {system: cargo}, target_file: bench,"
-        " metrics: {value: '(\\d+)'}}}",
+        " run: ['$#BIN_FILE#$'], metrics: {value: '(\\d+)'}}}",
     }
     project = Checkout(with_rust(cli), files)
     assert [value(project), value(project, "--flags=--cfg more")] == [1, 2]

@@ -164,7 +164,7 @@ def test_pytest_benchmark_names_its_cases_and_gives_a_wrong_one_no_timing(cli):
     assert set(cases) == {"test_nap[1]", "test_nap[3]", "test_wrong", *twins}
     assert cases["test_nap[3]"]["execution_time"] >= 0.003
     assert "assert 2 == 3" in cases["test_wrong"]["error"] and len(cases["test_wrong"]) == 1
-    assert "test_wrong: assert" in project.fails("run", "--cases=test_wrong").stderr
+    assert "assert 2 == 3" in project.fails("run", "--cases=test_wrong").stderr
     assert "no case" in project.fails("run", "--cases=nothing").stderr
     (case,) = project.json("run", "--cases=*b.py::*", "--counters=page_faults")["cases"]
     assert case["page_faults"] < 1 and case["peak_memory_mb"] > 5

@@ -94,4 +94,4 @@ def _editable_installs(launch: Launch) -> Iterator[str]:
             for top in (prefix, Path.home() / ".local"):
                 for name in ("*.pth", "__editable__*.py"):
                     for file in top.glob(f"lib/python*/*-packages/{name}"):
-                        yield from re.split(r"[\n']", file.read_text(errors="replace"))
+                        yield from file.read_text(errors="replace").splitlines()
