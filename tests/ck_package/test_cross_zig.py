@@ -80,6 +80,7 @@ def test_64_bit_android_before_21_is_refused(cli):
     assert "only from API 21" in failed.stderr
 
 
+@pytest.mark.full
 def test_a_program_takes_the_installed_options_despite_their_float_abi(zig):
     target = "android21-arm-v7a"
     prefix = install(zig, "lib-gemm", target, f"--env.OPTFLAGS={SOFTFP}", "--kc=96")

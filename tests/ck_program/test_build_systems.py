@@ -98,6 +98,7 @@ def test_the_compiler_and_flags_win_over_the_projects_own(cli, system):
 
 
 @pytest.mark.parametrize("system", DESCRIPTIONS)
+@pytest.mark.full
 def test_it_builds_for_android_and_runs_emulated(cli, system, zig_cache):
     require("qemu-aarch64")
     project = project_of(cli, system)
