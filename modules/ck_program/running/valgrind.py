@@ -29,10 +29,15 @@ def count(folder: Path, marks: Marks | None) -> tuple[int, int | None]:
             head = stream.read(2**18).decode(errors="replace")
         part = int(found[1]) if (found := re.search(r"(?m)^summary: (\d+)", head)) else 0
         total += part
-        ended = [f"Trigger: --dump-before={mark}" in head for mark in marks or ("\0",) * 4]
-        starts, stops, _, resumes = ended
-        timed = 0 if starts else timed if timed is None or resumes else timed + part
-        last, timed = (timed, None) if stops else (last, timed)
+        if not marks:
+            continue
+        starts, stops, _, resumes = (f"Trigger: --dump-before={mark}" in head for mark in marks)
+        if starts:
+            timed = 0
+        elif timed is not None and not resumes:
+            timed += part
+        if stops:
+            last, timed = timed, None
     return total, last
 
 
