@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "support.h"
+#include <plan_support.h>
 
 void *read_whole_file(const char *path, int max_mib, size_t *size) {
     FILE *file = open_file(path, "rb");

@@ -4,11 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "executor.h"
-#include "machine.h"
+#include <plan.h>
 #include "predictions.h"
 #include "preprocessing.h"
-#include "support.h"
+#include <plan_support.h>
 
 enum { MAX_RUNS = 1000000 };
 
@@ -84,30 +83,29 @@ static void write_report(const char *path, const Executor *executor, Times times
 }
 
 static void classify(const Arguments *given, const float *input, int floats, Times times) {
-    Plan plan = plan_read(path_in(given->model_folder, "plan.txt"));
-    if (plan.input->size != floats || plan_batch_size(&plan) != 1)
+    Plan *plan = plan_read(path_in(given->model_folder, "plan.txt"));
+    if (plan->input_count != 1 || plan->inputs->rows != 1 || plan->inputs->columns != floats)
         fail("plan.txt and preprocessing.txt in %s are not of one model", given->model_folder);
-    Executor executor = executor_create(&plan);
-    executor_load_weights(&executor, path_in(given->model_folder, "weights.bin"));
+    Executor *executor = executor_create(plan, path_in(given->model_folder, "weights.bin"));
     Predictions predictions =
-        predictions_create(path_in(given->model_folder, "labels.txt"), plan.scores->size);
-    memcpy(executor_data(&executor, plan.input), input, floats * sizeof(float));
+        predictions_create(path_in(given->model_folder, "labels.txt"), plan->outputs->tensor->size);
+    memcpy(executor_input(executor, plan->inputs), input, floats * sizeof(float));
     times.load_ms = lap_ms();
 
-    executor_predict(&executor);
+    executor_predict(executor);
     times.first_inference_ms = lap_ms();
-    times.inference_ms = median_inference_ms(&executor, given->runs);
+    times.inference_ms = median_inference_ms(executor, given->runs);
 
-    predictions_rank(&predictions, executor_data(&executor, plan.scores));
+    predictions_rank(&predictions, &executor_output(executor, plan->outputs)->real);
     if (given->heading)
         puts(given->heading);
     for (int rank = 0; rank < smaller(given->top, predictions.count); rank++)
         printf("%.4f - %s\n", predictions.all[rank].probability, predictions.all[rank].label);
-    write_report("tmp-ck-timer.json", &executor, times, predictions.all[0]);
+    write_report("tmp-ck-timer.json", executor, times, predictions.all[0]);
 
     predictions_free(&predictions);
-    executor_free(&executor);
-    plan_free(&plan);
+    executor_free(executor);
+    plan_free(plan);
     gemm_shutdown();
 }
 
@@ -118,6 +116,7 @@ static void save_input(const char *path, const float *input, int floats) {
 }
 
 int main(int argc, char **argv) {
+    program_name = "image-classify";
     Arguments given = parse_arguments(argc, argv);
     Preprocessing how = preprocessing_read(path_in(given.model_folder, "preprocessing.txt"));
     int floats = preprocessing_floats(&how);

@@ -4,7 +4,7 @@
 
 #include "exif.h"
 #include "files.h"
-#include "support.h"
+#include <plan_support.h>
 
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_JPEG

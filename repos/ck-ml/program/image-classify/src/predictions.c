@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "files.h"
-#include "support.h"
+#include <plan_support.h>
 
 enum { MAX_LABELS_MIB = 64 };
 

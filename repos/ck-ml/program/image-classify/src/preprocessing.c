@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support.h"
+#include <plan_support.h>
 
 enum { MAX_SIDE = 4096 };
 

@@ -4,20 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support.h"
+#include <plan_support.h>
 
 /* Here, not in the program's meta: a default there could not be told from an explicit --epochs. */
 enum { DEFAULT_EPOCHS = 20 };
 
 static const char usage[] = "--learning_rate=RATE [--steps=N | --epochs=N] [--seed=N] "
+                            "[--schedule=NAME] [--target_accuracy=SHARE] "
                             "[--folder=DIR] [--save=FILE] [--profile=yes]";
 
-static double parse_rate(const char *argument, const char *text) {
+static double parse_positive(const char *argument, const char *text) {
     char *end;
     double value = strtod(text, &end);
     if (*end || !(value > 0 && value <= FLT_MAX))
         fail("%s: expected a positive number", argument);
     return value;
+}
+
+static Schedule parse_schedule(const char *argument, const char *text) {
+    static const char *const names[] = {"linear", "cosine", "constant"};
+    for (Schedule schedule = 0; schedule < COUNT_OF(names); schedule++)
+        if (strcmp(text, names[schedule]) == 0)
+            return schedule;
+    fail("%s: expected linear, cosine or constant", argument);
 }
 
 Options options_parse(int argc, char **argv) {
@@ -29,7 +38,11 @@ Options options_parse(int argc, char **argv) {
         else if ((text = value_of(argument, "--epochs=")))
             options.epochs = (int)parse_integer(argument, text, 1, MAX_STEPS);
         else if ((text = value_of(argument, "--learning_rate=")))
-            options.learning_rate = parse_rate(argument, text);
+            options.learning_rate = parse_positive(argument, text);
+        else if ((text = value_of(argument, "--schedule=")))
+            options.schedule = parse_schedule(argument, text);
+        else if ((text = value_of(argument, "--target_accuracy=")))
+            options.target_accuracy = parse_positive(argument, text);
         else if ((text = value_of(argument, "--seed=")))
             options.seed = parse_integer(argument, text, 0, UINT64_MAX);
         else if ((text = value_of(argument, "--folder=")))

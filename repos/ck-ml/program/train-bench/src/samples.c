@@ -1,59 +1,74 @@
 #include "samples.h"
 
-#include <stdlib.h>
+#include <errno.h>
+#include <plan_support.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
-#include "support.h"
+enum { INPUT_TYPE, LABEL_TYPE, IS_SYNTHETIC, HEADER_SIZE = 4 };
+enum { LABELS = 1 };
 
-enum { INPUT_WIDTH, LABEL_WIDTH, IS_SYNTHETIC, HEADER_SIZE = 4 };
-
-static Column read_column(FILE *file, const char *path, int count, int per_sample, int width) {
-    if (width != 1 && width != 4)
-        fail("%s: its values must be 1 or 4 bytes wide, not %d", path, width);
-    size_t sample_bytes = (size_t)per_sample * width;
-    Column column = {allocate(count, sample_bytes), width, per_sample};
-    read_exactly(file, path, column.values, count * sample_bytes);
-    return column;
+static size_t sample_bytes(const Column *column) {
+    return (size_t)column->port->columns * (column->stored == STORED_BYTE ? 1 : sizeof(Word));
 }
 
-static int value_at(const Column *column, int sample, int offset) {
-    size_t index = (size_t)sample * column->per_sample + offset;
-    return column->width == 1 ? ((const uint8_t *)column->values)[index]
-                              : ((const int32_t *)column->values)[index];
+static double value_at(const Column *column, size_t index) {
+    if (column->stored == STORED_BYTE)
+        return column->bytes[index];
+    Word word;
+    memcpy(&word, column->bytes + index * sizeof word, sizeof word);
+    return column->stored == STORED_INT ? (double)word.integer : (double)word.real;
 }
 
-int samples_label(const Samples *samples, int sample, int offset) {
-    return value_at(&samples->labels, sample, offset);
+static void check_labels(const Samples *samples, const char *path) {
+    const Column *labels = &samples->columns[LABELS];
+    const int classes = samples->plan->outputs->columns, each = labels->port->columns;
+    for (size_t index = 0; index < (size_t)samples->count * each; index++) {
+        double label = value_at(labels, index);
+        if (!(label >= -1 && label < classes))
+            fail("%s: sample %zu has label %g, but the model has %d classes", path, index / each,
+                 label, classes);
+    }
 }
 
-static void check_labels(const Samples *samples, const char *path, int classes) {
-    for (int sample = 0; sample < samples->count; sample++)
-        for (int offset = 0; offset < samples->labels.per_sample; offset++) {
-            int label = samples_label(samples, sample, offset);
-            if (label < -1 || label >= classes)
-                fail("%s: sample %d has label %d, but the model has %d classes", path, sample,
-                     label, classes);
-        }
-}
-
-Samples samples_read(const char *path, int count, const Plan *plan) {
-    int batch_size = plan_batch_size(plan);
-    uint8_t header[HEADER_SIZE];
+static void map_file(Samples *samples, const char *path) {
     FILE *file = open_file(path, "rb");
-    read_exactly(file, path, header, sizeof header);
-    Samples samples = {.count = count, .synthetic = header[IS_SYNTHETIC]};
-    samples.inputs =
-        read_column(file, path, count, plan->input->size / batch_size, header[INPUT_WIDTH]);
-    samples.labels =
-        read_column(file, path, count, plan->labels->size / batch_size, header[LABEL_WIDTH]);
-    finish_reading(file, path);
-    check_labels(&samples, path, plan->scores->shape[1]);
+    struct stat facts;
+    if (fstat(fileno(file), &facts) != 0 || facts.st_size < HEADER_SIZE)
+        fail("%s is shorter than the plan says", path);
+    samples->size = (size_t)facts.st_size;
+    samples->mapping = mmap(NULL, samples->size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+    if (samples->mapping == MAP_FAILED)
+        fail("cannot map %s: %s", path, strerror(errno));
+    fclose(file);
+}
+
+Samples samples_open(const char *path, int count, const Plan *plan) {
+    Samples samples = {.plan = plan, .count = count};
+    map_file(&samples, path);
+    const uint8_t *header = samples.mapping;
+    size_t used = HEADER_SIZE;
+    samples.synthetic = header[IS_SYNTHETIC];
+    for (int index = 0; index <= plan->input_count; index++) {
+        const Port *port = index == LABELS ? &plan->labels : &plan->inputs[larger(index - 1, 0)];
+        Stored own = port->tensor->type == TYPE_FLOAT ? STORED_FLOAT : STORED_INT;
+        Stored stored = index <= LABELS ? header[INPUT_TYPE + index] : own;
+        if (stored != STORED_BYTE && stored != STORED_INT && stored != own)
+            fail("%s: its values are of the unknown or unsuitable type %d", path, stored);
+        samples.columns[index] = (Column){port, header + used, stored};
+        if ((samples.size - used) / sample_bytes(&samples.columns[index]) < (size_t)count)
+            fail("%s is shorter than the plan says", path);
+        used += count * sample_bytes(&samples.columns[index]);
+    }
+    if (used != samples.size)
+        fail("%s is longer than the plan says", path);
+    if (plan->dataset.loss == LOSS_CROSS_ENTROPY)
+        check_labels(&samples, path);
     return samples;
 }
 
-void samples_free(Samples *samples) {
-    free(samples->inputs.values);
-    free(samples->labels.values);
-}
+void samples_close(Samples *samples) { munmap(samples->mapping, samples->size); }
 
 static void scale_bytes(const uint8_t *restrict bytes, int count, float scale, float shift,
                         float *restrict values) {
@@ -61,24 +76,33 @@ static void scale_bytes(const uint8_t *restrict bytes, int count, float scale, f
         values[index] = bytes[index] * scale + shift;
 }
 
-static void copy_sample(const Column *column, int sample, float scale, float shift, float *values) {
-    int count = column->per_sample;
-    if (column->width == 1)
-        scale_bytes((const uint8_t *)column->values + (size_t)sample * count, count, scale, shift,
-                    values);
-    else
-        for (int offset = 0; offset < count; offset++)
-            values[offset] = value_at(column, sample, offset) * scale + shift;
+static void copy_sample(const Column *column, int sample, const Dataset *scaling, Word *words) {
+    const int count = column->port->columns;
+    const size_t first = (size_t)sample * count;
+    if (column->port->tensor->type != TYPE_FLOAT) {
+        for (int index = 0; index < count; index++)
+            words[index].integer = (int32_t)value_at(column, first + index);
+        return;
+    }
+    for (int start = 0, run, channel = 0; start < count; start += run) {
+        float scale = scaling->scales[channel], shift = scaling->shifts[channel];
+        run = smaller(scaling->repeat, count - start);
+        if (column->stored == STORED_BYTE)
+            scale_bytes(column->bytes + first + start, run, scale, shift, &words[start].real);
+        else
+            for (int index = start; index < start + run; index++)
+                words[index].real = (float)value_at(column, first + index) * scale + shift;
+        channel = (channel + 1) % scaling->channels;
+    }
 }
 
 void samples_gather(const Samples *samples, const int *indices, Executor *executor) {
-    const Plan *plan = executor->plan;
-    float *input = executor_data(executor, plan->input);
-    float *labels = executor_data(executor, plan->labels);
-    for (int slot = 0; slot < plan_batch_size(plan); slot++) {
-        copy_sample(&samples->inputs, indices[slot], plan->dataset.pixel_scale,
-                    plan->dataset.pixel_shift, input + slot * samples->inputs.per_sample);
-        copy_sample(&samples->labels, indices[slot], 1, 0,
-                    labels + slot * samples->labels.per_sample);
+    static const Dataset unscaled = {.repeat = INT32_MAX, .channels = 1, .scales = {1}};
+    for (int index = 0; index <= samples->plan->input_count; index++) {
+        const Column *column = &samples->columns[index];
+        Word *words = executor_input(executor, column->port);
+        for (int slot = 0; slot < column->port->rows; slot++)
+            copy_sample(column, indices[slot], index ? &unscaled : &samples->plan->dataset,
+                        words + (size_t)slot * column->port->columns);
     }
 }

@@ -1,32 +1,31 @@
-/* Labelled images or sentences, kept as whole numbers and scaled as each batch is gathered. */
+/* A file of labelled samples, mapped into memory and scaled as each batch is gathered. */
 #ifndef SAMPLES_H
 #define SAMPLES_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <plan.h>
 
-#include "executor.h"
+typedef enum { STORED_BYTE = 1, STORED_INT = 4, STORED_FLOAT = 5 } Stored;
 
+/* Every sample's values for one port. */
 typedef struct {
-    void *values;
-    int width; /* 1 for unsigned bytes, 4 for int32 */
-    int per_sample;
+    const Port *port;
+    const uint8_t *bytes;
+    Stored stored;
 } Column;
 
 typedef struct {
+    const Plan *plan;
     int count;
     bool synthetic;
-    Column inputs, labels;
+    Column columns[MAX_PORTS + 1]; /* the first input, the labels, then any other inputs */
+    void *mapping;
+    size_t size;
 } Samples;
 
-/* The file holds a header, every input, then every label. */
-Samples samples_read(const char *path, int count, const Plan *plan);
-void samples_free(Samples *samples);
+Samples samples_open(const char *path, int count, const Plan *plan);
+void samples_close(Samples *samples);
 
-/* The label that comes `offset` places after a sample's first; -1 if it is masked. */
-int samples_label(const Samples *samples, int sample, int offset);
-
-/* Fills the plan's input and labels with the samples at one batch of indices. */
+/* Fills the plan's inputs and labels with the samples at one batch of indices. */
 void samples_gather(const Samples *samples, const int *indices, Executor *executor);
 
 #endif

@@ -1,8 +1,9 @@
 #include "schedule.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-#include "support.h"
+#include <plan_support.h>
 
 /* The SplitMix64 generator of Steele, Lea and Flood. */
 static uint64_t next_random(uint64_t *state) {
@@ -37,9 +38,13 @@ const int *batches_next(Batches *batches) {
     return order + first;
 }
 
-float learning_rate_at(int step, int steps, double peak) {
+float learning_rate_at(int step, int steps, double peak, Schedule schedule) {
     int warm_up = steps / 10;
+    if (schedule == SCHEDULE_CONSTANT)
+        return (float)peak;
     if (step < warm_up)
         return (float)(peak * (step + 1) / warm_up);
+    if (schedule == SCHEDULE_COSINE)
+        return (float)(peak * (1 + cos(M_PI * (step - warm_up) / (steps - warm_up))) / 2);
     return (float)(peak * (steps - step) / (steps - warm_up));
 }

@@ -16,7 +16,10 @@ void batches_free(Batches *batches);
 /* The next batch's sample indices, valid until the next call. */
 const int *batches_next(Batches *batches);
 
-/* Rises to the peak over the first tenth of the steps, then falls linearly. Steps count from 0. */
-float learning_rate_at(int step, int steps, double peak);
+typedef enum { SCHEDULE_LINEAR, SCHEDULE_COSINE, SCHEDULE_CONSTANT } Schedule;
+
+/* Unless it is constant, it rises to the peak over the first tenth of the steps, and then falls
+ * towards 0. Steps count from 0. */
+float learning_rate_at(int step, int steps, double peak, Schedule schedule);
 
 #endif

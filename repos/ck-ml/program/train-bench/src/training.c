@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "machine.h"
-#include "schedule.h"
-#include "support.h"
+#include "testing.h"
+#include <plan_support.h>
 
 enum { MAX_PROGRESS_LINES = 200, DIVERGENCE_FACTOR = 50 };
 
@@ -54,59 +53,41 @@ static void report_progress(Progress *progress, int step, int steps, float loss)
     *progress = (Progress){0};
 }
 
-Training train(Executor *executor, const Samples *samples, const Options *options) {
-    int batch_size = plan_batch_size(executor->plan);
-    Training training = {.steps = count_steps(options, samples->count, batch_size)};
-    Batches batches = batches_create(samples->count, batch_size, options->seed);
-    float *durations_ms = allocate(training.steps, sizeof(float));
+/* Whether the run ends here, by the clock of MLPerf Training: from the first step, tests included. */
+static bool test(const Run *run, const Options *options, double start_ms, Training *training) {
+    training->test = test_model(run->plan, run->executor, &run->test);
+    check_loss((float)training->test.loss, training->first_loss, training->steps);
+    training->reached_target =
+        options->target_accuracy && training->test.accuracy >= options->target_accuracy;
+    training->time_to_target_s = (machine_clock_ms() - start_ms) / 1e3;
+    return training->reached_target;
+}
+
+Training train(const Run *run, const Options *options) {
+    const int batch_size = run->plan->labels.rows, epoch = run->train.count / batch_size;
+    const int steps = count_steps(options, run->train.count, batch_size);
+    Batches batches = batches_create(run->train.count, batch_size, options->seed);
+    float *durations_ms = allocate(steps, sizeof(float));
+    Training training = {0};
     Progress progress = {0};
-    for (int step = 0; step < training.steps; step++) {
+    for (double first_ms = machine_clock_ms(); training.steps < steps;) {
         double start_ms = machine_clock_ms();
-        samples_gather(samples, batches_next(&batches), executor);
-        float rate = learning_rate_at(step, training.steps, options->learning_rate);
-        float loss = executor_train(executor, rate);
+        int step = training.steps++;
+        samples_gather(&run->train, batches_next(&batches), run->executor);
+        float rate = learning_rate_at(step, steps, options->learning_rate, options->schedule);
+        training.final_loss = executor_train(run->executor, rate);
         durations_ms[step] = (float)(machine_clock_ms() - start_ms);
 
         if (step == 0)
-            training.first_loss = loss;
-        training.final_loss = loss;
-        check_loss(loss, training.first_loss, step + 1);
-        report_progress(&progress, step + 1, training.steps, loss);
+            training.first_loss = training.final_loss;
+        check_loss(training.final_loss, training.first_loss, training.steps);
+        report_progress(&progress, training.steps, steps, training.final_loss);
+        bool is_due = options->target_accuracy && training.steps % epoch == 0;
+        if ((is_due || training.steps == steps) && test(run, options, first_ms, &training))
+            break;
     }
     training.step_ms = sort_for_median(durations_ms, training.steps);
     free(durations_ms);
     batches_free(&batches);
     return training;
-}
-
-static int best_class(const float *scores, int classes) {
-    int best = 0;
-    for (int index = 1; index < classes; index++)
-        best = scores[index] > scores[best] ? index : best;
-    return best;
-}
-
-double measure_accuracy(Executor *executor, const Samples *samples, const Training *training) {
-    const Plan *plan = executor->plan;
-    int batch_size = plan_batch_size(plan), classes = plan->scores->shape[1];
-    int *indices = allocate(batch_size, sizeof(int)), batch_count = 0;
-    int64_t correct = 0, labelled = 0;
-    double loss_sum = 0;
-    for (int first = 0; first < samples->count; first += batch_size, batch_count++) {
-        /* The last batch is filled up with samples from the start, which are not counted. */
-        for (int slot = 0; slot < batch_size; slot++)
-            indices[slot] = (first + slot) % samples->count;
-        samples_gather(samples, indices, executor);
-        loss_sum += executor_predict(executor);
-        const float *scores = executor_data(executor, plan->scores);
-        int rows = smaller(batch_size, samples->count - first) * samples->labels.per_sample;
-        for (int row = 0; row < rows; row++) {
-            int label = samples_label(samples, first, row);
-            labelled += label >= 0;
-            correct += best_class(scores + row * classes, classes) == label;
-        }
-    }
-    free(indices);
-    check_loss((float)(loss_sum / batch_count), training->first_loss, training->steps);
-    return labelled ? (double)correct / labelled : 0;
 }

@@ -1,21 +1,27 @@
-/* The timed training loop and the test that follows it. */
+/* The timed training loop. */
 #ifndef TRAINING_H
 #define TRAINING_H
 
-#include "executor.h"
 #include "options.h"
-#include "samples.h"
+#include "testing.h"
+
+typedef struct {
+    Plan *plan;
+    Executor *executor;
+    Samples train, test;
+} Run;
 
 typedef struct {
     int steps;
     double step_ms; /* the median */
     float first_loss, final_loss;
+    Score test;
+    bool reached_target;
+    double time_to_target_s;
 } Training;
 
-/* Prints progress lines; fails if the loss diverges. */
-Training train(Executor *executor, const Samples *samples, const Options *options);
-
-/* The fraction of all unmasked labels predicted; fails if the last update diverged. */
-double measure_accuracy(Executor *executor, const Samples *samples, const Training *training);
+/* Prints progress lines, and fails if the loss diverges. It tests at the end and, if there is a
+ * target, after each epoch. */
+Training train(const Run *run, const Options *options);
 
 #endif

@@ -1,0 +1,82 @@
+/* The host as a back end. */
+#include "cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
+/* Below the first, handing work to a thread costs more than doing it. Above the second, smaller
+ * parts let a fast core take over from a slow one. */
+enum { MIN_PART_WORK = 16384, LARGE_PART_WORK = 1 << 20, MAX_PARTS_PER_THREAD = 4 };
+enum { HUGE_PAGE_BYTES = 1 << 21, MIN_HUGE_PAGES = 8 };
+
+const Vectors *cpu_vectors(void) {
+#ifdef __x86_64__
+    if (strcmp(gemm_kernel_name(), "avx512") == 0)
+        return &vectors_avx512;
+    if (strcmp(gemm_kernel_name(), "avx2") == 0)
+        return &vectors_avx2;
+#endif
+    return &vectors_baseline;
+}
+
+int count_parts(int64_t units, double work) {
+    int threads = gemm_num_threads(), parts = threads;
+    if (work < (double)threads * MIN_PART_WORK)
+        parts = larger((int)(work / MIN_PART_WORK), 1);
+    while (threads > 1 && parts < threads * MAX_PARTS_PER_THREAD &&
+           work > (double)(parts + threads) * LARGE_PART_WORK)
+        parts += threads;
+    return units < parts ? (int)units : parts;
+}
+
+static void open_host(Device *device) {
+    machine_processor_name(device->name, sizeof device->name);
+    device->type = "cpu";
+}
+
+/* With calloc, a page that no operation touches takes no memory. */
+static void reserve(Device *device, size_t words) {
+    size_t bytes = words * sizeof(Word), alignment = CACHE_LINE_WORDS * sizeof(Word);
+    if (bytes >= MIN_HUGE_PAGES * HUGE_PAGE_BYTES)
+        alignment = HUGE_PAGE_BYTES;
+    if (!(device->state = calloc(bytes + alignment, 1)))
+        fail("not enough memory for %zu MiB; try a smaller --batch_size", bytes >> 20);
+    device->memory = (Word *)round_up((uintptr_t)device->state, alignment);
+#ifdef MADV_HUGEPAGE
+    if (alignment == HUGE_PAGE_BYTES)
+        madvise(device->memory, bytes, MADV_HUGEPAGE);
+#endif
+}
+
+static void close_host(Device *device) { free(device->state); }
+
+static bool is_depthwise(const Task *task) {
+    Window window = window_of(task->operation);
+    return window.groups == window.channels && window.groups == window.out_channels;
+}
+
+static void prepare_convolution(Task *task) {
+    (is_depthwise(task) ? channelwise_prepare : conv_prepare)(task);
+}
+
+static void run_convolution(const Task *task) {
+    (is_depthwise(task) ? channelwise_run : conv_run)(task);
+}
+
+static const Kernel kernels[KIND_COUNT] = {
+    [KIND_MAP] = {map_prepare, map_run},
+    [KIND_MATMUL] = {matmul_prepare, matmul_run},
+    [KIND_CONV] = {prepare_convolution, run_convolution},
+    [KIND_CONV_DATA] = {prepare_convolution, run_convolution},
+    [KIND_CONV_WEIGHTS] = {prepare_convolution, run_convolution},
+    [KIND_MAX_POOL] = {channelwise_prepare, channelwise_run},
+    [KIND_MAX_POOL_GRADIENT] = {channelwise_prepare, channelwise_run},
+    [KIND_GATHER] = {NULL, gather_run},
+    [KIND_SCATTER] = {NULL, scatter_run},
+};
+
+const Backend cpu_backend = {
+    .name = "cpu", .kernels = kernels, .open = open_host, .reserve = reserve, .close = close_host};

@@ -1,0 +1,85 @@
+/* Defines the Vectors called NAME, from the compiler's generic vectors of LANES floats, of which
+ * the processor holds REGISTERS. TARGET marks each function. An instruction set may bring its own
+ * LOAD_FIRST and STORE_FIRST, for fewer lanes than a vector, and its own HIGHER and LOWER. */
+#include <math.h>
+#include <string.h>
+
+#include "vectors.h"
+
+#define INLINE TARGET static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+
+typedef float Vector __attribute__((vector_size(4 * LANES)));
+typedef int Mask __attribute__((vector_size(4 * LANES)));
+typedef float Unaligned __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
+
+INLINE Vector load(const float *from) { return *(const Unaligned *)from; }
+INLINE void store(float *to, Vector value) { *(Unaligned *)to = value; }
+INLINE Vector splat(float value) { return value - (Vector){0}; }
+
+INLINE Vector choose(Mask mask, Vector yes, Vector no) {
+    return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
+}
+
+#ifndef LOAD_FIRST
+INLINE Vector LOAD_FIRST(const float *from, int count) {
+    Vector value = {0};
+    UNROLL for (int lane = 0; lane < LANES; lane++) if (lane < count) value[lane] = from[lane];
+    return value;
+}
+
+INLINE void STORE_FIRST(float *to, Vector value, int count) {
+    UNROLL for (int lane = 0; lane < LANES; lane++) if (lane < count) to[lane] = value[lane];
+}
+
+/* Both give their second operand if either is not a number. */
+INLINE Vector HIGHER(Vector a, Vector b) { return choose(a > b, a, b); }
+INLINE Vector LOWER(Vector a, Vector b) { return choose(a < b, a, b); }
+#endif
+
+INLINE Vector load_some(const float *from, int count) {
+    return count >= LANES ? load(from) : (Vector)LOAD_FIRST(from, count);
+}
+
+INLINE void store_some(float *to, Vector value, int count) {
+    if (count >= LANES)
+        store(to, value);
+    else
+        STORE_FIRST(to, value, count);
+}
+
+/* The maximum that keeps a NaN from either side. */
+INLINE Vector highest(Vector a, Vector b) { return choose(a != a, a, HIGHER(a, b)); }
+
+INLINE Vector finish_start(const Finish *finish, int column, ptrdiff_t place, int count) {
+    Vector sum = finish->bias ? load_some(finish->bias + column, count) : splat(0);
+    return finish->addend ? sum + load_some(finish->addend + place, count) : sum;
+}
+
+INLINE Vector finish_end(const Finish *finish, Vector sum) {
+    return LOWER(splat(finish->high), HIGHER(splat(finish->low), sum));
+}
+
+#include "template_map.h"
+#include "template_product.h"
+#include "template_window.h"
+
+const Vectors NAME = {
+    .lanes = LANES,
+    .panel_columns = PANEL_VECTORS * LANES,
+    .loops =
+        {
+#define INSTRUCTION(name, ...) [CODE_##name] = loop_##name,
+#include "../format/instructions.h"
+        },
+    .load_tile = load_tile,
+    .store_tile = store_tile,
+    .reduce_rows = reduce_rows,
+    .pack = pack,
+    .multiply = multiply,
+    .add_to = add_to,
+    .depthwise = depthwise,
+    .depthwise_filters = depthwise_filters,
+    .max_pool = max_pool,
+    .max_pool_gradient = max_pool_gradient,
+};

@@ -1,0 +1,69 @@
+/* The loops that need vector instructions. template.h builds them all for one instruction set. */
+#ifndef VECTORS_H
+#define VECTORS_H
+
+#include "../format/operation.h"
+
+/* What happens to a sum before it is stored: `min(max(sum + bias + addend, low), high)`. The bias
+ * has a number for each column, the addend is laid out as the result is, and both may be NULL. */
+typedef struct {
+    const float *bias, *addend;
+    float low, high;
+} Finish;
+
+/* c[i][j] = the sum over p of a[row_offsets[i] + depth_offsets[p]] * b[p * b_pitch + j], for at
+ * most one panel of columns. B must be readable up to a whole vector in each row. The two tables
+ * make A a matrix, its transpose, or the windows of an image. */
+typedef struct {
+    const float *a;
+    const int *row_offsets, *depth_offsets;
+    const float *b;
+    float *c;
+    int rows, columns, depth;
+    ptrdiff_t b_pitch, c_pitch;
+    Finish finish;
+} Panel;
+
+/* A run of pixels whose windows have the same taps inside the image. Tap t of pixel i starts at
+ * `image[i * image_step + image_offsets[t]]`, and the pixel at `pixels[i * pixel_step]`. Both have
+ * `channels` adjacent floats, as has `filters[filter_offsets[t]]`. */
+typedef struct {
+    float *image, *pixels, *filters;
+    const int *image_offsets, *filter_offsets;
+    int count, taps, channels;
+    ptrdiff_t image_step, pixel_step;
+} Run;
+
+typedef void Loop(int count, void *result, const void *a, const void *b, const void *c);
+
+typedef struct {
+    int lanes, panel_columns;
+
+    /* One for each instruction of a map. The result may be one of the operands. */
+    Loop *loops[CODE_COUNT];
+
+    /* Copy `rows` rows of `columns` words between a tile and memory, where they are `pitch` apart
+     * and their words `step` apart. */
+    void (*load_tile)(Word *tile, const Word *from, int rows, int columns, int pitch, int step);
+    void (*store_tile)(Word *to, const Word *tile, int rows, int columns, int pitch, int step);
+
+    /* Reduces each row of a tile into `to[row * pitch]`. */
+    void (*reduce_rows)(Code combine, Word *to, const Word *tile, int rows, int columns, int pitch);
+
+    /* Copies rows of at most a panel's columns to `to`, each filled up to whole vectors. */
+    void (*pack)(float *to, const float *from, int rows, int columns, ptrdiff_t pitch, int step);
+    void (*multiply)(const Panel *panel);
+    void (*add_to)(float *to, const float *from, int count);
+
+    void (*depthwise)(const Run *run, const Finish *finish); /* writes the pixels */
+    void (*depthwise_filters)(const Run *run);               /* adds to the filters */
+    void (*max_pool)(const Run *run);                        /* writes the pixels */
+
+    /* Adds each pixel to the first largest tap of its window in `gradient`, which is laid out as
+     * the image is. With `overwrites`, it stores there, and zeros in the other taps. */
+    void (*max_pool_gradient)(const Run *run, float *gradient, bool overwrites);
+} Vectors;
+
+extern const Vectors vectors_avx512, vectors_avx2, vectors_baseline;
+
+#endif

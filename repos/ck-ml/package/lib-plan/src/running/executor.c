@@ -1,0 +1,190 @@
+/* Runs a plan's operations in order, each on its device. */
+#include "executor.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights files are little-endian");
+
+/* How often each tensor is an operand of the sequence, or an output of the plan. */
+static int *count_uses(const Plan *plan, const Sequence *sequence) {
+    int *uses = allocate(plan->tensor_count, sizeof(int));
+    for (int index = 0; index < sequence->count; index++) {
+        const Operation *operation = &sequence->operations[index];
+        for (int slot = 0; slot < operation->input_count + operation->output_count; slot++)
+            uses[operation->inputs[slot].tensor - plan->tensors]++;
+    }
+    for (int index = 0; index < plan->output_count; index++)
+        uses[plan->outputs[index].tensor - plan->tensors]++;
+    return uses;
+}
+
+static bool is_follower(const Plan *plan, const int *uses, const Task *task, const Task *next) {
+    const Tensor *result = task->operation->outputs->tensor;
+    if (next->device != task->device || next->operation->kind != KIND_MAP ||
+        result->role != ROLE_VALUE || uses[result - plan->tensors] != 2)
+        return false;
+    for (int slot = 0; slot < next->operation->input_count; slot++)
+        if (next->operation->inputs[slot].tensor == result)
+            return true;
+    return false;
+}
+
+static Task *prepare_tasks(Executor *executor, const Sequence *sequence) {
+    const Plan *plan = executor->plan;
+    Task *tasks = allocate(sequence->count, sizeof(Task)), *end = tasks + sequence->count;
+    for (int index = 0; index < sequence->count; index++) {
+        const Operation *operation = &sequence->operations[index];
+        tasks[index] = (Task){.operation = operation,
+                              .device = devices_open_for(executor->devices, operation),
+                              .only_predicts = plan->step.count == 0};
+    }
+    int *uses = count_uses(plan, sequence);
+    for (Task *task = tasks; task < end; task++) {
+        const Kernel *kernel = &task->device->backend->kernels[task->operation->kind];
+        if (task + 1 < end && is_follower(plan, uses, task, task + 1))
+            task->follower = task[1].operation;
+        if (kernel->prepare)
+            kernel->prepare(task);
+    }
+    free(uses);
+    return tasks;
+}
+
+static size_t most_scratch(const Task *tasks, int count, const Device *device, size_t words) {
+    for (const Task *task = tasks; task < tasks + count; task++)
+        if (task->device == device && task->scratch_words > words)
+            words = task->scratch_words;
+    return words;
+}
+
+static void reserve_memory(const Executor *executor, Device *device) {
+    const Plan *plan = executor->plan;
+    size_t scratch = most_scratch(executor->step, plan->step.count, device, 0);
+    scratch = most_scratch(executor->predict, plan->predict.count, device, scratch);
+    device->scratch = round_up(plan->arena_words, CACHE_LINE_WORDS);
+    if (scratch >= SIZE_MAX / 2 / sizeof(Word))
+        fail("the plan needs more memory than this machine can address");
+    device->backend->reserve(device, device->scratch + scratch);
+}
+
+static Word *on_host(const Executor *executor, const Tensor *tensor) {
+    return executor->devices->all[HOST].memory + tensor->offset;
+}
+
+static bool is_in_weights_file(const Tensor *tensor) {
+    return tensor->role == ROLE_PARAMETER || tensor->role == ROLE_CONSTANT;
+}
+
+static void load_weights(Executor *executor, const char *path) {
+    const Plan *plan = executor->plan;
+    FILE *file = open_file(path, "rb");
+    for (const Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count; tensor++)
+        if (is_in_weights_file(tensor))
+            read_exactly(file, path, on_host(executor, tensor), tensor->size * sizeof(Word));
+    finish_reading(file, path);
+}
+
+void executor_save_weights(Executor *executor, const char *path) {
+    const Plan *plan = executor->plan;
+    FILE *file = open_file(path, "wb");
+    for (const Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count; tensor++)
+        if (is_in_weights_file(tensor)) {
+            residency_bring(executor->residency, tensor, HOST);
+            fwrite(on_host(executor, tensor), sizeof(Word), tensor->size, file);
+        }
+    finish_writing(file, path);
+}
+
+Executor *executor_create(const Plan *plan, const char *weights_path) {
+    Executor *executor = allocate(1, sizeof(Executor));
+    executor->plan = plan;
+    executor->devices = devices_create();
+    executor->step = prepare_tasks(executor, &plan->step);
+    executor->predict = prepare_tasks(executor, &plan->predict);
+    for (int device = 0; device < executor->devices->count; device++)
+        reserve_memory(executor, &executor->devices->all[device]);
+    executor->residency = residency_create(plan, executor->devices);
+    load_weights(executor, weights_path);
+    return executor;
+}
+
+static void free_tasks(Task *tasks, int count) {
+    for (int index = 0; index < count; index++)
+        free(tasks[index].state);
+    free(tasks);
+}
+
+void executor_free(Executor *executor) {
+    free_tasks(executor->step, executor->plan->step.count);
+    free_tasks(executor->predict, executor->plan->predict.count);
+    residency_free(executor->residency);
+    devices_free(executor->devices);
+    free(executor);
+}
+
+const char *executor_device_name(const Executor *executor) { return executor->devices->names; }
+
+const char *executor_device_type(const Executor *executor) { return executor->devices->type; }
+
+Word *executor_input(Executor *executor, const Port *port) {
+    residency_written(executor->residency, port->tensor, HOST);
+    return on_host(executor, port->tensor);
+}
+
+const Word *executor_output(Executor *executor, const Port *port) {
+    residency_bring(executor->residency, port->tensor, HOST);
+    return on_host(executor, port->tensor);
+}
+
+static int device_of(const Executor *executor, const Task *task) {
+    return (int)(task->device - executor->devices->all);
+}
+
+/* What an operation leaves of an output's tensor must be current too. */
+static void bring(Executor *executor, const Operation *operation, int device, const Tensor *except) {
+    for (int slot = 0; slot < operation->input_count + operation->output_count; slot++) {
+        const View *view = &operation->inputs[slot];
+        bool is_read = slot < operation->input_count || view_size(view) < view->tensor->size;
+        if (is_read && view->tensor != except)
+            residency_bring(executor->residency, view->tensor, device);
+    }
+}
+
+void executor_bring_operands(Executor *executor, const Task *task) {
+    if (executor->devices->count == 1)
+        return;
+    bring(executor, task->operation, device_of(executor, task), NULL);
+    if (task->fuses_follower)
+        bring(executor, task->follower, device_of(executor, task), task->operation->outputs->tensor);
+}
+
+int executor_run(Executor *executor, const Task *task) {
+    executor_bring_operands(executor, task);
+    task->device->backend->kernels[task->operation->kind].run(task);
+    const Operation *last = task->fuses_follower ? task->follower : task->operation;
+    for (int slot = 0; slot < last->output_count; slot++)
+        residency_written(executor->residency, last->outputs[slot].tensor,
+                          device_of(executor, task));
+    return 1 + task->fuses_follower;
+}
+
+static void run_all(Executor *executor, const Task *tasks, int count) {
+    for (int index = 0; index < count;)
+        index += executor_run(executor, &tasks[index]);
+    devices_wait(executor->devices);
+}
+
+float executor_train(Executor *executor, float learning_rate) {
+    const Plan *plan = executor->plan;
+    executor_input(executor, &plan->rate)->real = learning_rate;
+    executor_input(executor, &plan->step_number)->integer = executor->steps_taken++;
+    run_all(executor, executor->step, plan->step.count);
+    return executor_output(executor, &plan->loss)->real;
+}
+
+void executor_predict(Executor *executor) {
+    run_all(executor, executor->predict, executor->plan->predict.count);
+    for (int index = 0; index < executor->plan->output_count; index++)
+        executor_output(executor, &executor->plan->outputs[index]);
+}
