@@ -3,17 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "operation.h"
+#include "names.h"
 #include "scanner.h"
 #include "version1.h"
 
-enum { FORMAT_VERSION = 2, MAX_COUNT = 1 << 20 };
-
-#define CHOICE(scanner, what, choices) scan_choice(scanner, what, choices, (int)COUNT_OF(choices))
-
-static int scan_int(Scanner *scanner, const char *what, int minimum, int maximum) {
-    return (int)scan_integer(scanner, what, minimum, maximum);
-}
+enum { FORMAT_VERSION = 2 };
 
 static void read_tensors(Scanner *scanner, Plan *plan) {
     static const char *const types[] = {"float", "int", "bool"};
@@ -23,7 +17,7 @@ static void read_tensors(Scanner *scanner, Plan *plan) {
                                  (int64_t)(SIZE_MAX / 2 / sizeof(Word)));
     plan->arena_words = (size_t)words;
     scan_keyword(scanner, "tensors");
-    plan->tensor_count = scan_int(scanner, "a number of tensors", 1, MAX_COUNT);
+    plan->tensor_count = scan_count(scanner, "a number of tensors", 1);
     plan->tensors = allocate(plan->tensor_count, sizeof(Tensor));
     for (Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count; tensor++) {
         scan_word(scanner); /* its name is for people */
@@ -94,12 +88,6 @@ static View read_view(Scanner *scanner, const Plan *plan) {
 }
 
 static void read_program(Scanner *scanner, Operation *map) {
-    static const char *const codes[CODE_COUNT] = {
-        "load",
-        "constant",
-#define INSTRUCTION(name, ...) #name,
-#include "instructions.h"
-    };
     static const char *const combines[CODE_COUNT] = {[CODE_load] = "store",
                                                      [CODE_add] = "add",
                                                      [CODE_maximum] = "maximum",
@@ -108,7 +96,7 @@ static void read_program(Scanner *scanner, Operation *map) {
     map->instruction_count = scan_int(scanner, "a number of instructions", 1, MAX_INSTRUCTIONS);
     for (int index = 0; index < map->instruction_count; index++) {
         Instruction *instruction = &map->instructions[index];
-        instruction->code = CHOICE(scanner, "an instruction", codes);
+        instruction->code = CHOICE(scanner, "an instruction", code_names);
         for (int slot = 0; slot < larger(code_arity(instruction->code), 1); slot++)
             instruction->operands[slot] = scan_int(scanner, "an operand", INT_MIN, INT_MAX);
     }
@@ -119,14 +107,9 @@ static void read_program(Scanner *scanner, Operation *map) {
 }
 
 static void read_operation(Scanner *scanner, const Plan *plan, Operation *operation) {
-    static const char *const kinds[KIND_COUNT] = {
-        "map",      "matmul",           "conv",   "conv_data", "conv_weights",
-        "max_pool", "max_pool_gradient", "gather", "scatter"};
     strcpy(operation->id, scan_word(scanner));
-    if (strlen(scan_word(scanner)) >= sizeof operation->device)
-        scan_failure(scanner, "a device");
-    strcpy(operation->device, scanner->word);
-    operation->kind = CHOICE(scanner, "a kind of operation", kinds);
+    scan_text(scanner, "a device", operation->device, sizeof operation->device);
+    operation->kind = CHOICE(scanner, "a kind of operation", kind_names);
     int inputs = operation->input_count = scan_int(scanner, "a number of inputs", 0, MAX_OPERANDS);
     operation->output_count = scan_int(scanner, "a number of outputs", 1, MAX_OPERANDS - inputs);
     operation->inputs = allocate(inputs + operation->output_count, sizeof(View));
@@ -143,7 +126,7 @@ static void read_operation(Scanner *scanner, const Plan *plan, Operation *operat
 }
 
 static Sequence read_sequence(Scanner *scanner, const Plan *plan) {
-    Sequence sequence = {.count = scan_int(scanner, "a number of operations", 0, MAX_COUNT)};
+    Sequence sequence = {.count = scan_count(scanner, "a number of operations", 0)};
     sequence.operations = allocate(sequence.count, sizeof(Operation));
     for (int index = 0; index < sequence.count; index++)
         read_operation(scanner, plan, &sequence.operations[index]);

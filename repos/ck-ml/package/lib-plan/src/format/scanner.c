@@ -5,8 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "../../include/plan_support.h"
+enum { MAX_RECORDS = 1 << 20, MIN_RECORD_BYTES = 12 };
 
 void scan_failure(const Scanner *scanner, const char *expected) {
     fail("%s:%d: expected %s, found '%s'", scanner->path, scanner->line, expected, scanner->word);
@@ -29,6 +30,12 @@ const char *scan_word(Scanner *scanner) {
     return scanner->word;
 }
 
+void scan_text(Scanner *scanner, const char *what, char *text, size_t size) {
+    if (strlen(scan_word(scanner)) >= size)
+        scan_failure(scanner, what);
+    strcpy(text, scanner->word);
+}
+
 void scan_keyword(Scanner *scanner, const char *keyword) {
     scan_choice(scanner, keyword, &keyword, 1);
 }
@@ -49,6 +56,19 @@ int64_t scan_integer(Scanner *scanner, const char *what, int64_t minimum, int64_
     if (end == scanner->word || *end || errno || value < minimum || value > maximum)
         scan_failure(scanner, what);
     return value;
+}
+
+int scan_int(Scanner *scanner, const char *what, int minimum, int maximum) {
+    return (int)scan_integer(scanner, what, minimum, maximum);
+}
+
+int scan_count(Scanner *scanner, const char *what, int minimum) {
+    const int count = scan_int(scanner, what, minimum, MAX_RECORDS);
+    struct stat facts;
+    if (fstat(fileno(scanner->file), &facts) == 0 && S_ISREG(facts.st_mode) &&
+        count > facts.st_size / MIN_RECORD_BYTES)
+        scan_failure(scanner, "a count that the file is long enough for");
+    return count;
 }
 
 float scan_float(Scanner *scanner, const char *what) {
