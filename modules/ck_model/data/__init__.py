@@ -1,0 +1,1 @@
+"""Training data: its readers, its checks and a synthetic stand-in. docs/data.md describes it."""

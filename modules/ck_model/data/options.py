@@ -1,0 +1,29 @@
+"""The options that say how data is read."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from ck import CkError
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read data. But for `pretrained`, each is the flag of the same name."""
+
+    seed: int = 0
+    size: int | None = None
+    sequence_length: int | None = None
+    tokenizer: Path | None = None
+    label_column: str = ""
+    mean: str = ""
+    std: str = ""
+    pretrained: bool = False
+    """Whether the model comes with trained weights, and so expects ImageNet's scaling."""
+
+    def allow_only(self, *names: str, path: Path, kind: str) -> None:
+        """Refuse any other option, since it would have no effect on this kind of data."""
+        for option in fields(self):
+            is_given = getattr(self, option.name) != option.default
+            if is_given and option.name not in (*names, "seed", "pretrained"):
+                problem = f"--{option.name} has no effect on {path}, which holds {kind}"
+                raise CkError(problem, hint="leave it out")
