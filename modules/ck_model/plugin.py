@@ -7,13 +7,13 @@ from ck import hookimpl
 
 @hookimpl
 def ck_actions() -> list[Callable[..., object]]:
-    from ck_model import actions, inference_actions
+    from ck_model.actions import inference, training
 
     return [
-        actions.show,
-        actions.check,
-        actions.lower,
-        actions.export,
-        inference_actions.freeze,
-        inference_actions.inspect,
+        training.show,
+        training.check,
+        training.lower,
+        training.export,
+        inference.freeze,
+        inference.inspect,
     ]

@@ -1,118 +1,80 @@
-"""Each kind of operation in plain NumPy, written to be evidently right rather than fast.
+"""Each kind of operation in NumPy, by the references of the graph's primitives.
 
-A kernel takes the operation and its input arrays. It returns the outputs or, for an update,
-the gradients of the parameters that are its outputs. The evaluator itself calls `dropout`,
-`batch_norm` and `batch_norm_update`, which also depend on the state of the training.
+A kernel takes the operation and an array for each view that it reads, and returns one for each
+view that it writes. An array that was reduced keeps its axes, with a length of 1.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from ck_model.plan import Operation
-from ck_model.reference_images import IMAGE_KERNELS, Array, Results
-from ck_model.schedule import dropout_mask
+from ck_model.graph import instructions, windows
+from ck_model.graph.indexing import Gather, Scatter
+from ck_model.graph.reductions import Reduce
+from ck_model.graph.values import Array
+from ck_model.plans.plan import Operation
 
-__all__ = ["KERNELS", "Array", "Results", "dropout"]
+__all__ = ["KERNELS", "Array", "Results"]
 
-
-def gemm_update(operation: Operation, values: Array, gradient: Array) -> Results:
-    return values.T @ gradient, gradient.sum(axis=0)
-
-
-def matmul(operation: Operation, *operands: Array) -> Results:
-    pairs = zip(operands, operation.attributes, strict=True)
-    left, right = (values.swapaxes(-1, -2) if flip else values for values, flip in pairs)
-    return (left @ right,)
+Results = tuple[Array, ...]
 
 
-def softmax_backward(operation: Operation, gradient: Array, output: Array) -> Results:
-    return (output * (gradient - (gradient * output).sum(axis=-1, keepdims=True)),)
+def run_map(operation: Operation, *inputs: Array) -> Results:
+    program = operation.program
+    values: list[Array] = []
+    for code, operands in program.instructions:
+        if code in ("load", "constant"):
+            values.append(inputs[operands[0]] if code == "load" else np.array(operands[0], np.int32))
+        elif code == "select":
+            values.append(np.where(values[operands[0]], *_one_type([values[n] for n in operands[1:]])))
+        else:
+            takes_floats = instructions.takes_floats(code)
+            values.append(instructions.compute(code, *(_typed(values[n], takes_floats) for n in operands)))
+    results = []
+    for view, (combine, source) in zip(operation.writes, program.results, strict=True):
+        result = np.broadcast_to(_typed(values[source], view.tensor.dtype == "float"), view.shape)
+        if combine != "store":
+            axes = tuple(axis for axis, stride in enumerate(view.strides) if not stride)
+            result = Reduce("add" if combine.endswith("add") else "maximum", axes).compute(result)
+        results.append(result)
+    return tuple(results)
 
 
-def clip_backward(operation: Operation, gradient: Array, values: Array, bounds: Array) -> Results:
-    return (gradient * ((bounds[0] < values) & (values < bounds[1])),)
+def _typed(words: Array, as_float: bool) -> Array:
+    """A constant is only 32 bits, which are a float to an instruction that takes floats."""
+    if as_float and words.dtype == np.int32:
+        words = words.view(np.float32)
+    return words.astype(np.float64, copy=False) if as_float else words
 
 
-def sum_to(operation: Operation, values: Array) -> Results:
-    axes = tuple(axis for axis, size in enumerate(operation.outputs[0].shape) if size == 1)
-    return (values.sum(axis=axes, keepdims=True),)
+def _one_type(choices: list[Array]) -> list[Array]:
+    return [_typed(item, any(other.dtype.kind == "f" for other in choices)) for item in choices]
 
 
-def take_slice(operation: Operation, values: Array) -> Results:
-    return (values[_slice_of(operation, operation.outputs[0].shape)],)
+def run_window(kind: type[windows.WindowPrimitive], operation: Operation, *inputs: Array) -> Results:
+    shapes = [view.shape for view in operation.reads + operation.writes]
+    image, filters, result = _OPERAND_ORDERS[kind]
+    given = operation.attributes
+    kernel, groups = (given[6:], 1) if filters is None else (shapes[filters][:2], given[6])
+    sides = shapes[image][1:3], shapes[result][1:3]
+    window = windows.Window(*sides, kernel, given[:2], given[2:4], given[4:6], groups)
+    return (kind(window).compute(*inputs),)
 
 
-def slice_backward(operation: Operation, gradient: Array) -> Results:
-    result = np.zeros(operation.outputs[0].shape)
-    result[_slice_of(operation, gradient.shape)] = gradient
-    return (result,)
-
-
-def dropout(operation: Operation, step: int, values: Array, keep: Array) -> Results:
-    mask = dropout_mask(values.size, step, operation.attributes[0], float(keep[0]))
-    return (values * mask.reshape(values.shape) / keep[0],)
-
-
-def sgd(operation: Operation, gradient: Array, scale: Array | float = 1.0) -> Results:
-    return ((gradient * scale).reshape(operation.outputs[0].shape),)
-
-
-def cross_entropy(operation: Operation, scores: Array, labels: Array) -> Results:
-    return (np.array([-(_log_softmax(scores) * _targets(labels, scores)).sum()]),)
-
-
-def cross_entropy_backward(operation: Operation, scores: Array, labels: Array) -> Results:
-    targets = _targets(labels, scores)
-    return (np.exp(_log_softmax(scores)) * targets.sum(axis=1, keepdims=True) - targets,)
-
-
-def _slice_of(operation: Operation, part: tuple[int, ...]) -> tuple[slice, ...]:
-    axis, start = operation.attributes
-    return (*[slice(None)] * axis, slice(start, start + part[axis]))
-
-
-def _log_softmax(scores: Array) -> Array:
-    shifted = scores - scores.max(axis=-1, keepdims=True)
-    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
-
-
-def _targets(labels: Array, scores: Array) -> Array:
-    """One-hot rows that sum to 1 together. A masked row is all zeros."""
-    one_hot = labels.reshape(-1, 1) == np.arange(scores.shape[1])
-    return np.asarray(one_hot / max(one_hot.sum(), 1))
-
-
-def _plain(function: Callable[..., Array]) -> Callable[..., Results]:
-    """The kernel of a function that has one output and no attributes."""
-    return lambda operation, *inputs: (function(*inputs),)
-
+_OPERAND_ORDERS: dict[type[windows.WindowPrimitive], tuple[int, int | None, int]] = {
+    windows.Conv: (0, 1, 2),
+    windows.ConvData: (2, 1, 0),
+    windows.ConvWeights: (0, 2, 1),
+    windows.MaxPool: (0, None, 1),
+    windows.MaxPoolGradient: (0, None, 1),
+}
+"""Which operands are the image, the filters and the result of the forward operation."""
 
 KERNELS: dict[str, Callable[..., Results]] = {
-    **{kernel.__name__: kernel for kernel in IMAGE_KERNELS},
-    "add": _plain(np.add),
-    "clip": _plain(lambda values, bounds: np.clip(values, *bounds)),
-    "clip_backward": clip_backward,
-    "clip_scale": _plain(lambda squares, limit: limit / np.maximum(np.sqrt(squares), limit)),
-    "concat": lambda operation, *parts: (np.concatenate(parts, operation.attributes[0]),),
-    "cross_entropy": cross_entropy,
-    "cross_entropy_backward": cross_entropy_backward,
-    "gather": _plain(lambda table, ids: table[ids.astype(int).ravel()]),
-    "gemm": _plain(lambda values, weight, bias: values @ weight + bias),
-    "gemm_backward": _plain(lambda gradient, weight: gradient @ weight.T),
-    "gemm_update": gemm_update,
-    "matmul": matmul,
-    "mul": _plain(np.multiply),
-    "relu": _plain(lambda values: np.maximum(values, 0)),
-    "relu_backward": _plain(lambda gradient, output: gradient * (output > 0)),
-    "sgd": sgd,
-    "sigmoid": _plain(lambda values: (1 + np.tanh(values / 2)) / 2),
-    "sigmoid_backward": _plain(lambda gradient, output: gradient * output * (1 - output)),
-    "slice": take_slice,
-    "slice_backward": slice_backward,
-    "softmax": _plain(lambda values: np.exp(_log_softmax(values))),
-    "softmax_backward": softmax_backward,
-    "sum_to": sum_to,
-    "tanh": _plain(np.tanh),
-    "tanh_backward": _plain(lambda gradient, output: gradient * (1 - output**2)),
+    "map": run_map,
+    "matmul": lambda operation, a, b: (a @ b,),
+    "gather": lambda operation, *inputs: (Gather().compute(*inputs),),
+    "scatter": lambda operation, *inputs: (Scatter(operation.writes[0].shape[1]).compute(*inputs),),
+    **{name: partial(run_window, kind) for kind, name in windows.KINDS.items()},
 }

@@ -1,27 +1,33 @@
 """The files that train-bench reads. docs/train-bench.md describes their formats."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ck import CkError, write_atomically
-from ck_model.arena import Arena, checked_arena
-from ck_model.dataset import Dataset, Samples, check_dataset_fits
-from ck_model.plan import Operation, Plan
-from ck_model.plan_json import plan_from_json, plan_to_json
-from ck_model.schedule import batch_indices, check_seed, initial_weights
+from ck import CkError, staged_file, write_atomically
+from ck_model.data.columns import chunks
+from ck_model.data.dataset import Dataset, Samples
+from ck_model.plans.arena import checked_arena
+from ck_model.plans.document import plan_from_json, plan_to_json
+from ck_model.plans.plan import Plan
+from ck_model.plans.text import plan_bytes
+from ck_model.plans.weights import read_weights, word_type
+from ck_model.schedule import batch_indices, dataset_line, gather_batch
 
-FORMAT_VERSION = 1
-SAMPLE_TYPES = {1: "u1", 4: "<i4"}
+__all__ = ["Batch", "Floats", "Run", "read_run", "read_weights"]
+
+SAMPLE_TYPES = {1: np.dtype("u1"), 4: np.dtype("<i4"), 5: np.dtype("<f4")}
+HEADER_SIZE = 4
 
 Floats = NDArray[np.float32]
-Batch = tuple[Floats, Floats]
-"""Inputs and labels, in the shapes of the plan's ports."""
+Batch = tuple[NDArray[Any], ...]
+"""Each input and then the labels, in the shapes and types of the plan's ports."""
 
 
 @dataclass(frozen=True)
@@ -29,32 +35,28 @@ class Run:
     """What `ck lower` left in a folder, for programs that train in Python."""
 
     plan: Plan
-    weights: dict[str, Floats]
+    weights: dict[str, NDArray[Any]]
     dataset: Dataset
     train: Sequence[str] = ()
     """The patterns that chose the weights to train."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """The `optimizer`, and the number of `classes` that a new head has."""
 
     def train_batches(self, seed: int) -> Iterator[Batch]:
         """Endlessly, the batches that the C runtime draws."""
         samples = self.dataset.train
         for indices in batch_indices(len(samples.labels), self.plan.batch_size, seed):
-            yield self._gather(samples, indices)
+            yield tuple(gather_batch(self.plan, self.dataset, samples, indices))
 
     def test_batches(self) -> Iterator[Batch]:
         """Every test sample once. The last batch is filled up with samples that are masked."""
         samples, size = self.dataset.test, self.plan.batch_size
-        count = len(samples.labels)
+        count, mask = len(samples.labels), -1 if self.plan.loss_kind == "cross_entropy" else np.nan
         for first in range(0, count, size):
             indices = [index % count for index in range(first, first + size)]
-            inputs, labels = self._gather(samples, indices)
-            labels.reshape(size, -1)[count - first :] = -1
-            yield inputs, labels
-
-    def _gather(self, samples: Samples, indices: list[int]) -> Batch:
-        inputs = samples.images[indices].astype(np.float32).reshape(self.plan.input.shape)
-        inputs *= np.float32(self.dataset.pixel_scale)
-        inputs += np.float32(self.dataset.pixel_shift)
-        return inputs, samples.labels[indices].astype(np.float32).reshape(self.plan.labels.shape)
+            batch = gather_batch(self.plan, self.dataset, samples, indices)
+            batch[-1].reshape(size, -1)[count - first :] = mask
+            yield tuple(batch)
 
 
 def read_run(folder: Path) -> Run:
@@ -65,96 +67,51 @@ def read_run(folder: Path) -> Run:
         test = _read_samples(folder / "test.bin", data.pop("test_count"), plan)
     except (OSError, ValueError, KeyError) as error:
         raise CkError(f"{folder} does not hold what ck lower writes: {error}") from error
+    dataset = Dataset(train, test, **{n: tuple(v) if isinstance(v, list) else v for n, v in data.items()})
     weights = read_weights(folder / "weights.bin", plan)
-    return Run(plan, weights, Dataset(train, test, **data), description.get("train", ()))
-
-
-def read_weights(path: Path, plan: Plan) -> dict[str, Floats]:
-    tensors = [parameter.tensor for parameter in plan.parameters]
-    ends = np.cumsum([tensor.size for tensor in tensors])
-    if not path.is_file() or path.stat().st_size != 4 * ends[-1]:
-        raise CkError(f"{path} does not hold the {ends[-1]:,} weights of this model")
-    parts = zip(tensors, np.split(np.fromfile(path, "<f4"), ends[:-1]), strict=True)
-    return {tensor.name: values.reshape(tensor.shape) for tensor, values in parts}
+    return Run(plan, weights, dataset, description.get("train", ()), description.get("facts", {}))
 
 
 def write_run_files(
-    folder: Path, plan: Plan, dataset: Dataset, seed: int, train: Sequence[str] = ()
-) -> list[Path]:
-    check_seed(seed)
-    check_dataset_fits(dataset, plan)
-    arena = checked_arena(plan)
-    description = {"plan": plan_to_json(plan), "data": _describe(dataset), "train": [*train]}
-    contents = {
-        "weights.bin": weight_bytes(initial_weights(plan, seed)),
-        "train.bin": _sample_bytes(dataset.train, dataset.synthetic),
-        "test.bin": _sample_bytes(dataset.test, dataset.synthetic),
-        "plan.json": json.dumps(description).encode(),
-        "plan.txt": plan_bytes(plan, arena, dataset),
-    }
-    for name, content in contents.items():
-        write_atomically(folder / name, content)
-    return [folder / name for name in contents]
+    folder: Path,
+    plan: Plan,
+    words: NDArray[np.int32],
+    dataset: Dataset,
+    train: Sequence[str] = (),
+    facts: Mapping[str, Any] | None = None,
+) -> list[str]:
+    """`words` is the content of the weights file. Returns the files' names."""
+    text = plan_bytes(plan, checked_arena(plan), dataset_line(dataset))
+    data = {name: value for name, value in vars(dataset).items() if not isinstance(value, Samples)}
+    data |= {"train_count": len(dataset.train.labels), "test_count": len(dataset.test.labels)}
+    description = {"plan": plan_to_json(plan), "data": data, "train": [*train], "facts": facts or {}}
+    folder.mkdir(parents=True, exist_ok=True)
+    with staged_file(folder / "weights.bin") as staged:
+        words.tofile(staged)
+    _write_samples(folder / "train.bin", dataset.train, dataset.synthetic, plan)
+    _write_samples(folder / "test.bin", dataset.test, dataset.synthetic, plan)
+    write_atomically(folder / "plan.json", json.dumps(description).encode())
+    write_atomically(folder / "plan.txt", text)
+    return ["weights.bin", "train.bin", "test.bin", "plan.json", "plan.txt"]
 
 
-def weight_bytes(weights: Mapping[str, Floats]) -> bytes:
-    return b"".join(values.astype("<f4").tobytes() for values in weights.values())
-
-
-def plan_bytes(plan: Plan, arena: Arena, dataset: Dataset | None = None) -> bytes:
-    return "".join(f"{line}\n" for line in _plan_lines(plan, arena, dataset)).encode()
-
-
-def _describe(dataset: Dataset) -> dict[str, Any]:
-    return {
-        "train_count": len(dataset.train.labels),
-        "test_count": len(dataset.test.labels),
-        "pixel_scale": dataset.pixel_scale,
-        "pixel_shift": dataset.pixel_shift,
-        "synthetic": dataset.synthetic,
-    }
-
-
-def _sample_bytes(samples: Samples, synthetic: bool) -> bytes:
-    arrays = (samples.images, samples.labels)
-    header = bytes([*(array.itemsize for array in arrays), synthetic, 0])
-    return header + b"".join(item.astype(SAMPLE_TYPES[item.itemsize]).tobytes() for item in arrays)
+def _write_samples(path: Path, samples: Samples, synthetic: bool, plan: Plan) -> None:
+    columns = [samples.images, samples.labels, *(samples.more[p.name] for p in plan.inputs[1:])]
+    types = [word_type(port) for port in (plan.input, plan.labels, *plan.inputs[1:])]
+    types[:2] = [c.dtype if c.dtype == np.uint8 else t for c, t in zip(columns[:2], types, strict=False)]
+    codes = {kind: code for code, kind in SAMPLE_TYPES.items()}
+    with staged_file(path) as staged, open(staged, "wb") as file:
+        file.write(bytes([codes[types[0]], codes[types[1]], synthetic, 0]))
+        for column, kind in zip(columns, types, strict=True):
+            file.writelines(chunk.astype(kind).tobytes() for _, chunk in chunks(column))
 
 
 def _read_samples(path: Path, count: int, plan: Plan) -> Samples:
-    content = path.read_bytes()
-    input_width, label_width, _, _ = content[:4]
-    size = count * plan.input.size // plan.batch_size
-    inputs = np.frombuffer(content, SAMPLE_TYPES[input_width], size, offset=4)
-    labels = np.frombuffer(content, SAMPLE_TYPES[label_width], offset=4 + inputs.nbytes)
-    label_shape = (count, -1) if plan.vocabulary else (count,)
-    return Samples(inputs.reshape(count, *plan.input.shape[1:]), labels.reshape(label_shape))
-
-
-def _plan_lines(plan: Plan, arena: Arena, dataset: Dataset | None) -> Iterator[str]:
-    yield f"ck-plan {FORMAT_VERSION}"
-    if dataset:
-        counts = f"{len(dataset.train.labels)} {len(dataset.test.labels)}"
-        yield f"dataset {counts} {dataset.pixel_scale!r} {dataset.pixel_shift!r}"
-    yield f"arena {arena.size}"
-    parameters, tensors = {parameter.tensor for parameter in plan.parameters}, plan.tensors
-    yield f"tensors {len(tensors)}"
-    for tensor in tensors:
-        role = "parameter" if tensor in parameters else "value"
-        yield f"  {tensor.name} {role} {arena.offsets[tensor.storage]}  {_counted(tensor.shape)}"
-    yield "ports " + " ".join(tensor.name for tensor in plan.ports)
-    yield f"operations {len(plan.operations)}"
-    yield from map(_operation_line, plan.operations)
-
-
-def _operation_line(operation: Operation) -> str:
-    return (
-        f"  {operation.id} {operation.phase} {operation.device} {operation.kind}"
-        f"  {_counted([tensor.name for tensor in operation.inputs])}"
-        f"  {_counted([tensor.name for tensor in operation.outputs])}"
-        f"  {_counted(operation.attributes)}"
-    )
-
-
-def _counted(items: Sequence[object]) -> str:
-    return " ".join(map(str, [len(items), *items]))
+    content, columns, start = np.asarray(np.memmap(path, np.uint8, "r")), [], HEADER_SIZE
+    types = [*(SAMPLE_TYPES[code] for code in content[:2]), *map(word_type, plan.inputs[1:])]
+    for port, kind in zip((plan.input, plan.labels, *plan.inputs[1:]), types, strict=True):
+        sample = port.shape[1:] if port.shape[0] == plan.batch_size else (port.size // plan.batch_size,)
+        columns.append(np.frombuffer(content, kind, count * math.prod(sample), start).reshape(count, *sample))
+        start += columns[-1].nbytes
+    more = {port.name: column for port, column in zip(plan.inputs[1:], columns[2:], strict=True)}
+    return Samples(columns[0], columns[1], more)

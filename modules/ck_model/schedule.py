@@ -1,36 +1,41 @@
 """Everything that a run derives from its seed and step number.
 
-train-bench's schedule.c draws the same batches and learning rates.
+train-bench's schedule.c and samples.c give the same batches and learning rates.
 """
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ck import CkError
-from ck_model.plan import Plan
+from ck_model.data.dataset import Dataset, Samples
+from ck_model.data.random import check_seed, random_fractions, splitmix64
+from ck_model.plans.plan import Plan
+from ck_model.plans.text import DatasetLine
+from ck_model.plans.weights import word_type
 
-MAX_SEED = 2**64 - 1
+__all__ = [
+    "batch_indices",
+    "check_seed",
+    "dropout_mask",
+    "initial_weights",
+    "learning_rate_at",
+    "random_fractions",
+    "splitmix64",
+]
 
 
-def check_seed(seed: int) -> None:
-    if not 0 <= seed <= MAX_SEED:
-        raise CkError(f"the seed must be from 0 to {MAX_SEED}, not {seed}")
-
-
-def initial_weights(plan: Plan, seed: int) -> dict[str, NDArray[np.float32]]:
+def initial_weights(plan: Plan, seed: int) -> dict[str, NDArray[Any]]:
     """Uses the upper half of the seed's random stream, which the batches never reach."""
-    weights, position = {}, 2**63
+    weights = {}
     for parameter in plan.parameters:
-        tensor = parameter.tensor
-        if parameter.values is None:
-            fractions = random_fractions(seed, position, tensor.size)
-            values = (2 * fractions - 1) * parameter.initial_bound
-        else:
-            values = np.broadcast_to(parameter.values, tensor.shape)
-        weights[tensor.name] = values.astype(np.float32).reshape(tensor.shape)
-        position += tensor.size
+        tensor, values = parameter.tensor, parameter.values
+        if values is None:
+            fractions = random_fractions(seed, 2**63 + parameter.stream_position, tensor.size)
+            values = ((2 * fractions - 1) * parameter.initial_bound).reshape(tensor.shape)
+        weights[tensor.name] = np.broadcast_to(values, tensor.shape).astype(word_type(tensor))
     return weights
 
 
@@ -46,11 +51,40 @@ def batch_indices(sample_count: int, batch_size: int, seed: int) -> Iterator[lis
             yield order[first : first + batch_size]
 
 
-def learning_rate_at(step: int, steps: int, peak: float) -> float:
-    """Rises to the peak over the first tenth of the steps, then falls linearly. Counts from 0."""
+def dataset_line(dataset: Dataset) -> DatasetLine:
+    scales, shifts = np.broadcast_arrays(*np.atleast_1d(dataset.pixel_scale, dataset.pixel_shift))
+    is_interleaved = dataset.channels_last and len(scales) > 1
+    repeat = 1 if is_interleaved else math.prod(dataset.train.images.shape[1:]) // len(scales)
+    counts = len(dataset.train.labels), len(dataset.test.labels)
+    return DatasetLine(*counts, repeat, scales.tolist(), shifts.tolist())
+
+
+def gather_batch(
+    plan: Plan, dataset: Dataset, samples: Samples, indices: list[int]
+) -> list[NDArray[Any]]:
+    """The inputs and then the labels, in the shapes and types of the plan's ports."""
+    columns = [samples.images, *(samples.more[item.name] for item in plan.inputs[1:]), samples.labels]
+    batch = [
+        column[indices].astype(word_type(port)).reshape(port.shape)
+        for column, port in zip(columns, (*plan.inputs, plan.labels), strict=True)
+    ]
+    if plan.input.dtype == "float":
+        line = dataset_line(dataset)
+        by_channel = batch[0].reshape(-1, len(line.scales), line.repeat)
+        by_channel *= np.array(line.scales, np.float32)[:, None]
+        by_channel += np.array(line.shifts, np.float32)[:, None]
+    return batch
+
+
+def learning_rate_at(step: int, steps: int, peak: float, schedule: str = "linear") -> float:
+    """Unless constant, it rises over the first tenth of the steps, then falls. Counts from 0."""
     warm_up = steps // 10
+    if schedule == "constant":
+        return peak
     if step < warm_up:
         return peak * (step + 1) / warm_up
+    if schedule == "cosine":
+        return peak * (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
     return peak * (steps - step) / (steps - warm_up)
 
 
@@ -65,16 +99,3 @@ def _hash32(values: NDArray[np.uint32]) -> NDArray[np.uint32]:
     values = (values ^ (values >> np.uint32(16))) * np.uint32(0x7FEB352D)
     values = (values ^ (values >> np.uint32(15))) * np.uint32(0x846CA68B)
     return np.asarray(values ^ (values >> np.uint32(16)), np.uint32)
-
-
-def random_fractions(seed: int, position: int, count: int) -> NDArray[np.float64]:
-    return np.asarray((splitmix64(seed, position, count) >> np.uint64(11)) / 2.0**53)
-
-
-def splitmix64(seed: int, position: int, count: int) -> NDArray[np.uint64]:
-    """Part of a SplitMix64 stream. NumPy's generators may change between its versions."""
-    counters = np.arange(1, count + 1, dtype=np.uint64) + np.uint64(position)
-    values = counters * np.uint64(0x9E3779B97F4A7C15) + np.uint64(seed)
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(values ^ (values >> np.uint64(31)), np.uint64)

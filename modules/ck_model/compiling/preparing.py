@@ -1,0 +1,162 @@
+"""Brings a model and its data together, and checks that they fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ck import Cid, CkError, Context
+from ck_model.compiling.cache import Lowered, lowered_once
+from ck_model.compiling.sources import Source, open_source
+from ck_model.compiling.training import USUAL_INPUTS, Method, Task, compile_training
+from ck_model.data import dataset as datasets
+from ck_model.data.dataset import Dataset, InputSpec, Misfit
+from ck_model.data.options import DataOptions
+from ck_model.data.preprocessing import DEFAULT_SIDE
+from ck_model.data.reading import read_data
+from ck_model.data.synthetic import synthetic_dataset
+from ck_model.data.text import DEFAULT_LENGTH
+from ck_model.frontends.network import blaming
+from ck_model.graph.document import graph_to_json
+from ck_model.graph.values import Shape, format_shape
+from ck_model.plans.plan import Plan
+
+
+@dataclass(frozen=True)
+class Data:
+    """Where the samples come from. One that the user has not chosen may be swapped for synthetic."""
+
+    path: Path | None = None
+    is_chosen: bool = False
+    options: DataOptions = DataOptions()  # noqa: RUF009 (it is frozen)
+
+
+def load_plan(context: Context, cid: Cid, graph: Path | None, batch_size: int) -> Plan:
+    """The training plan of a model entry or an ONNX file."""
+    source = open_source(context, cid, graph)
+    with blaming(source.name):
+        task = _task_without_data(source.network.inputs, batch_size, DataOptions())
+        return compile_training(source.network, task, Method()).plan
+
+
+def prepare_training(
+    context: Context, source: Source, data: Data, batch_size: int, method: Method
+) -> tuple[Lowered, Dataset | None]:
+    """The plan, and the data unless there is none that fits."""
+    if batch_size < 1:
+        raise CkError(f"the batch size must be at least 1, not {batch_size}")
+    specs, options = source.network.inputs, replace(data.options, pretrained=bool(source.files))
+    task, dataset = _task_without_data(specs, batch_size, options), None
+    try:
+        dataset = data.path and read_data(data.path, specs, options, context.home.cache / "data")
+        task = _task_for(dataset, source, task, data, method) if dataset and data.is_chosen else task
+    except Misfit:
+        if data.is_chosen:
+            raise
+    lowered = _lowered(context, source, task, method, options.seed)
+    try:
+        if dataset:
+            _check_fit(dataset, lowered)
+    except CkError:
+        if data.is_chosen:
+            raise
+        dataset = None
+    if dataset and len(dataset.train.labels) < batch_size:
+        count = len(dataset.train.labels)
+        problem = f"a batch of {batch_size} needs more than the {count} training samples"
+        raise CkError(problem, hint="use a smaller --batch_size")
+    return lowered, dataset
+
+
+def synthetic_for(lowered: Lowered, seed: int) -> Dataset:
+    plan = lowered.plan
+    classes = plan.scores.shape[1] if plan.loss_kind == "cross_entropy" else 0
+    first, *others = (
+        synthetic_dataset(
+            InputSpec(port.name, port.dtype, port.shape[1:]),
+            plan.batch_size,
+            (seed + number) % 2**64,
+            label_shape=plan.labels.shape[1:],
+            classes=classes,
+            vocabulary=lowered.facts["vocabularies"].get(port.name, 0),
+        )
+        for number, port in enumerate(plan.inputs)
+    )
+    more = {
+        port.name: other.train.images[:] * other.pixel_scale + other.pixel_shift
+        for port, other in zip(plan.inputs[1:], others, strict=True)
+    }
+    train, test = (
+        replace(part, more={n: np.resize(v, (len(part.labels), *v.shape[1:])) for n, v in more.items()})
+        for part in (first.train, first.test)
+    )
+    return replace(first, train=train, test=test)
+
+
+def _lowered(context: Context, source: Source, task: Task, method: Method, seed: int) -> Lowered:
+    def lower() -> Lowered:
+        with blaming(source.name):
+            made = compile_training(source.network, task, method)
+        results = {"loss": made.step.outputs[0], "scores": made.test.outputs[0]}
+        graph, constants = graph_to_json(results | {"test_loss": made.test.outputs[1]})
+        facts = {name: getattr(made, name) for name in ("vocabularies", "notes", "warnings")}
+        facts |= {"graph": graph, "optimizer": asdict(made.optimizer), "classes": task.classes}
+        return Lowered(made.plan, facts, constants)
+
+    return lowered_once(context, source.files, (source.meta, task, method), seed, lower)
+
+
+def open_length(spec: InputSpec, options: DataOptions) -> int:
+    """What an axis that the file leaves open is, if no data says."""
+    if spec.dtype == "float" and len(spec.sample) == 3:
+        return options.size or DEFAULT_SIDE
+    return options.sequence_length or DEFAULT_LENGTH
+
+
+def _task_without_data(specs: Sequence[InputSpec], batch_size: int, options: DataOptions) -> Task:
+    samples = tuple(tuple(n or open_length(spec, options) for n in spec.sample) for spec in specs)
+    return Task(batch_size, samples, tuple(s.name for s in specs[1:] if s.name in USUAL_INPUTS))
+
+
+def _task_for(dataset: Dataset, source: Source, task: Task, data: Data, method: Method) -> Task:
+    (_, *others), more = source.network.inputs, dataset.train.more
+    first, labels = dataset.train.images.shape[1:], dataset.train.labels
+    for spec in others:
+        if spec.name not in more and spec.name not in USUAL_INPUTS:
+            hint = f"give --data an .npz file that has an array '{spec.name}'"
+            raise Misfit(f"{data.path} has nothing for the model's input '{spec.name}'", hint=hint)
+    samples = [
+        more[s.name].shape[1:] if s.name in more else _filled_from(s.sample, first) for s in others
+    ]
+    unfed = tuple(spec.name for spec in others if spec.name not in more)
+    is_idx = data.path is not None and any(data.path.glob("*-ubyte*"))
+    may_change = method.loss in (None, "cross_entropy") and not is_idx
+    classes = datasets.class_count(dataset) if may_change and (source.files or dataset.class_names) else None
+    is_real = labels.dtype.kind == "f"
+    return Task(task.batch_size, (first, *samples), unfed, labels.shape[1:], is_real, classes)
+
+
+def _filled_from(sample: Sequence[int | None], other: Shape) -> Shape:
+    return tuple(length or other[min(axis, len(other) - 1)] for axis, length in enumerate(sample))
+
+
+def _check_fit(dataset: Dataset, lowered: Lowered) -> None:
+    plan, part = lowered.plan, dataset.train
+    if part.images.shape[1:] != plan.input.shape[1:] or any(p.name not in part.more for p in plan.inputs[1:]):
+        raise Misfit("the dataset does not fit the model's inputs")
+    found, wanted = part.labels.shape[1:], plan.labels.shape[1:]
+    if [n for n in found if n > 1] != [n for n in wanted if n > 1]:
+        count = f"{format_shape(found) if math.prod(found) > 1 else 'one'} label(s)"
+        raise CkError(
+            f"{part.locate(0)}: a sample has {count}, but the model's output needs "
+            f"{format_shape(wanted or [1])} for a {plan.loss_kind} loss",
+            hint="--loss chooses another",
+        )
+    if plan.loss_kind == "cross_entropy":
+        datasets.check_labels(dataset, plan.scores.shape[1])
+    elif plan.loss_kind == "binary":
+        datasets.check_binary_labels(dataset)
+    for name, size in lowered.facts["vocabularies"].items():
+        datasets.check_tokens(dataset, "" if name == plan.input.name else name, size)

@@ -1,0 +1,1 @@
+"""From a model entry or an ONNX file to a graph."""

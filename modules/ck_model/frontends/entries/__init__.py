@@ -1,0 +1,1 @@
+"""Models that are written by hand, as the meta of an entry."""
