@@ -1,4 +1,4 @@
-/* Enough of CUDA for a C++ compiler to build lib-gemm's CUDA sources, unchanged, for the CPU. */
+/* Enough of CUDA for a C++ compiler to build lib-gemm and lib-plan, unchanged, for the CPU. */
 #ifndef CUDA_ON_CPU_H
 #define CUDA_ON_CPU_H
 
@@ -8,6 +8,8 @@
 #define CUDART_VERSION 13000
 #define __global__
 #define __device__
+#define __forceinline__ inline
+#define __clz __builtin_clz
 #define __launch_bounds__(...)
 /* Blocks run one at a time, so they can all use the same memory. */
 #define __shared__ static
@@ -21,7 +23,9 @@ enum cudaError_t {
     cudaErrorUnsupportedPtxVersion,
 };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
 typedef struct Stream *cudaStream_t;
+typedef struct Graph *cudaGraph_t, *cudaGraphExec_t;
 
 struct cudaDeviceProp {
     char name[256];
@@ -53,6 +57,13 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode);
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph);
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *runnable, cudaGraph_t graph, unsigned flags);
+cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream);
+cudaError_t cudaGraphDestroy(cudaGraph_t graph);
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable);
 
 cudaError_t queue_grid(std::function<void()> thread, dim3 grid, dim3 block, cudaStream_t stream);
 

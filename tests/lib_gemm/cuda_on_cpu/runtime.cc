@@ -15,8 +15,13 @@
 
 constexpr unsigned MAX_THREADS = 1024, MAX_GRID_HEIGHT = 3;
 
+struct Graph {
+    std::vector<std::function<void()>> work;
+};
+
 struct Stream {
     std::vector<std::function<void()>> work;
+    Graph *set_aside = nullptr; /* during a capture, what was queued before it */
 };
 
 struct Thread {
@@ -127,6 +132,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    if (stream->set_aside)
+        abort();
     for (auto &task : stream->work)
         task();
     stream->work.clear();
@@ -138,3 +145,33 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     stream->work.push_back([=] { memcpy(to, from, bytes); });
     return cudaSuccess;
 }
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {
+    stream->set_aside = new Graph;
+    stream->work.swap(stream->set_aside->work);
+    return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
+    *graph = stream->set_aside;
+    stream->set_aside = nullptr;
+    stream->work.swap((*graph)->work);
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *runnable, cudaGraph_t graph, unsigned) {
+    *runnable = new Graph(*graph);
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
+    stream->work.insert(stream->work.end(), runnable->work.begin(), runnable->work.end());
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+    delete graph;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable) { return cudaGraphDestroy(runnable); }

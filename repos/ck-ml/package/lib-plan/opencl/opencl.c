@@ -1,20 +1,19 @@
 /* An OpenCL device, through lib-gemm. */
 #include <gemm_opencl.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "../device.h"
-#include "../support.h"
 #include "source.h"
 
-/* One size for every launch: some drivers compile a kernel again for each size that they see. */
-enum { PREFERRED_GROUP_SIZE = 128 };
+/* A CPU runs a group's items in turn, and gains nothing from a large one. */
+enum { GPU_GROUP_SIDE = 16, CPU_GROUP_SIDE = 8 };
 
 typedef struct {
+    Gpu gpu;
     GemmClDevice *handle;
-    GemmClBuffer *memory;
+    GemmClBuffer *memory, *maps;
     GemmClProgram *program;
-    GemmClKernel *kernels[KERNEL_COUNT]; /* each made on first use */
-    size_t group_size;
+    GemmClKernel *kernels[KERNEL_COUNT];
 } State;
 
 static void require(const Device *device, bool succeeded) {
@@ -22,7 +21,64 @@ static void require(const Device *device, bool succeeded) {
         fail("opencl:%d: %s", device->number, gemm_cl_error());
 }
 
-static size_t at_most(size_t value, size_t limit) { return value < limit ? value : limit; }
+static size_t group_size(const State *state) {
+    return (size_t)state->gpu.group_side * state->gpu.group_side;
+}
+
+static GemmClMatrix matrix_in(const State *state, SgemmMatrix matrix) {
+    return (GemmClMatrix){state->memory, matrix.start, matrix.batch_stride, matrix.layout.leading};
+}
+
+static void multiply(Device *device, const Sgemm *sgemm) {
+    State *state = device->state;
+    GemmClProduct product = {.transpose_a = sgemm->a.layout.is_transposed,
+                             .transpose_b = sgemm->b.layout.is_transposed,
+                             .m = sgemm->rows,
+                             .n = sgemm->columns,
+                             .k = sgemm->depth,
+                             .batch = sgemm->batch,
+                             .alpha = 1,
+                             .a = matrix_in(state, sgemm->a),
+                             .b = matrix_in(state, sgemm->b),
+                             .c = matrix_in(state, sgemm->c)};
+    require(device, gemm_cl_sgemm(state->handle, &product) == 0);
+}
+
+static void launch_kernel(Device *device, const Launch *launch) {
+    State *state = device->state;
+    if (launch->kernel == KERNEL_SGEMM) {
+        multiply(device, &launch->arguments.sgemm);
+        return;
+    }
+    GemmClArgument arguments[] = {
+        {&state->memory, sizeof state->memory},
+        {&state->maps, sizeof state->maps},
+        {&launch->arguments, opencl_signatures[launch->kernel].argument_bytes}};
+    size_t size = group_size(state), items = launch->groups * size;
+    require(device, gemm_cl_launch(state->kernels[launch->kernel], COUNT_OF(arguments), arguments,
+                                   1, &items, &size) == 0);
+}
+
+/* Returns whether every kernel can run in groups of the size that it was built for. One that needs
+ * many registers allows fewer items than its device does. */
+static bool build_kernels(Device *device) {
+    State *state = device->state;
+    char options[128];
+    snprintf(
+        options, sizeof options,
+        "-cl-std=CL1.2 -w -DGROUP_SIDE=%d -DMAX_RANK=%d -DMAX_OPERANDS=%d -DMAX_INSTRUCTIONS=%d",
+        state->gpu.group_side, MAX_RANK, MAX_OPERANDS, MAX_INSTRUCTIONS);
+    gemm_cl_free_program(state->program);
+    state->program = gemm_cl_build(state->handle, opencl_source, options);
+    require(device, state->program);
+    for (int index = 0; index < KERNEL_COUNT; index++) {
+        state->kernels[index] = gemm_cl_kernel(state->program, opencl_signatures[index].name);
+        require(device, state->kernels[index]);
+        if (gemm_cl_kernel_group_size(state->kernels[index]) < group_size(state))
+            return false;
+    }
+    return true;
+}
 
 static void open_device(Device *device) {
     GemmClInfo info;
@@ -31,77 +87,48 @@ static void open_device(Device *device) {
     device->type = info.type;
 
     State *state = device->state = allocate(1, sizeof(State));
-    state->group_size =
-        at_most(PREFERRED_GROUP_SIZE, at_most(info.max_group_size, info.max_group_sides[0]));
+    state->gpu.launch = launch_kernel;
+    state->gpu.group_side = strcmp(info.type, "cpu") == 0 ? CPU_GROUP_SIDE : GPU_GROUP_SIDE;
     state->handle = gemm_cl_open(device->number);
     require(device, state->handle);
-    state->program = gemm_cl_build(state->handle, opencl_source, "-cl-std=CL1.2");
-    require(device, state->program);
+    while (group_size(state) > info.max_group_size || group_size(state) > info.max_group_sides[0] ||
+           !build_kernels(device))
+        if (!(state->gpu.group_side /= 2))
+            fail("opencl:%d: the device allows no work-group", device->number);
 }
 
-static void reserve(Device *device, size_t floats) {
+static void reserve(Device *device, size_t words) {
     State *state = device->state;
-    state->memory = gemm_cl_allocate(state->handle, floats * sizeof(float));
+    state->memory = gemm_cl_allocate(state->handle, words * sizeof(Word));
     if (!state->memory) /* a driver may cap one buffer at a quarter of the device's memory */
         fail("opencl:%d: no room for one buffer of %zu MiB (%s); try a smaller --batch_size",
-             device->number, floats * sizeof(float) >> 20, gemm_cl_error());
+             device->number, words * sizeof(Word) >> 20, gemm_cl_error());
+    size_t bytes = state->gpu.map_count * sizeof(Map);
+    state->maps = gemm_cl_allocate(state->handle, bytes);
+    require(device, state->maps);
+    require(device, gemm_cl_upload(state->handle, state->maps, 0, state->gpu.maps, bytes) == 0);
 }
 
 static void close_device(Device *device) {
     State *state = device->state;
     gemm_cl_free_program(state->program);
     gemm_cl_free(state->handle, state->memory);
+    gemm_cl_free(state->handle, state->maps);
     gemm_cl_close(state->handle);
+    free(state->gpu.maps);
     free(state);
 }
 
-static void launch_kernel(Device *device, const Launch *launch) {
+static void upload(Device *device, size_t to, const Word *from, size_t count) {
     State *state = device->state;
-    GemmClKernel **kernel = &state->kernels[launch->kernel];
-    if (!*kernel)
-        *kernel = gemm_cl_kernel(state->program, opencl_kernel_names[launch->kernel]);
-    require(device, *kernel);
-    GemmClArgument arguments[] = {{&state->memory, sizeof state->memory},
-                                  {launch->arguments, launch->argument_bytes},
-                                  {&launch->items, sizeof launch->items}};
-    size_t items = launch->items;
-    size_t group_size = at_most(state->group_size, gemm_cl_kernel_group_size(*kernel));
-    require(device,
-            gemm_cl_launch(*kernel, COUNT_OF(arguments), arguments, 1, &items, &group_size) == 0);
+    require(device, gemm_cl_upload(state->handle, state->memory, to * sizeof(Word), from,
+                                   count * sizeof(Word)) == 0);
 }
 
-static GemmClMatrix matrix_in(const State *state, Matrix matrix) {
-    return (GemmClMatrix){state->memory, matrix.start, matrix.size, matrix.pitch};
-}
-
-static void multiply(Device *device, const Product *product) {
+static void download(Device *device, Word *to, size_t from, size_t count) {
     State *state = device->state;
-    GemmClProduct queued = {
-        .transpose_a = product->transposes_a,
-        .transpose_b = product->transposes_b,
-        .m = product->m,
-        .n = product->n,
-        .k = product->k,
-        .batch = product->count,
-        .alpha = product->alpha,
-        .beta = product->beta,
-        .a = matrix_in(state, product_a(product)),
-        .b = matrix_in(state, product_b(product)),
-        .c = matrix_in(state, product_c(product)),
-    };
-    require(device, gemm_cl_sgemm(state->handle, &queued) == 0);
-}
-
-static void upload(Device *device, Place to, const float *from, int count) {
-    State *state = device->state;
-    require(device, gemm_cl_upload(state->handle, state->memory, to * sizeof(float), from,
-                                   count * sizeof(float)) == 0);
-}
-
-static void download(Device *device, float *to, Place from, int count) {
-    State *state = device->state;
-    require(device, gemm_cl_download(state->handle, to, state->memory, from * sizeof(float),
-                                     count * sizeof(float)) == 0);
+    require(device, gemm_cl_download(state->handle, to, state->memory, from * sizeof(Word),
+                                     count * sizeof(Word)) == 0);
 }
 
 static void wait_until_idle(Device *device) {
@@ -111,11 +138,9 @@ static void wait_until_idle(Device *device) {
 
 const Backend opencl_backend = {
     .name = "opencl",
-    .is_wide = true,
+    .kernels = gpu_kernels,
     .open = open_device,
     .reserve = reserve,
-    .launch = launch_kernel,
-    .multiply = multiply,
     .close = close_device,
     .upload = upload,
     .download = download,

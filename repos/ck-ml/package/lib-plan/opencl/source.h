@@ -1,10 +1,17 @@
-/* The shared kernels as OpenCL C text. Each takes the memory, its arguments and the item count. */
+/* The kernels as OpenCL C. Each takes the memory, the maps and its arguments. */
 #ifndef OPENCL_SOURCE_H
 #define OPENCL_SOURCE_H
 
-#include "../kernels/catalogue.h"
+#include "../gpu/gpu.h"
 
+/* It is built with GROUP_SIDE and the limits of operation.h as macros. */
 extern const char opencl_source[];
-extern const char *const opencl_kernel_names[KERNEL_COUNT];
+
+typedef struct {
+    const char *name;
+    size_t argument_bytes;
+} Signature;
+
+extern const Signature opencl_signatures[KERNEL_COUNT];
 
 #endif

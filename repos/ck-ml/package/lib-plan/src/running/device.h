@@ -38,6 +38,10 @@ typedef struct {
     void (*upload)(Device *device, size_t to, const Word *from, size_t count);
     void (*download)(Device *device, Word *to, size_t from, size_t count);
     void (*wait)(Device *device);
+
+    /* Runs a whole step or prediction that is on this one device, in place of its kernels' `run`.
+     * It may be NULL. */
+    void (*run_sequence)(Device *device, const Task *tasks, int count);
 } Backend;
 
 struct Device {
@@ -45,7 +49,7 @@ struct Device {
     int number; /* the N of opencl:N */
     char name[256];
     const char *type; /* "cpu", "gpu" or "accelerator" */
-    size_t scratch;   /* where it starts, after the arena */
+    size_t scratch;   /* where it starts, after the arena; `prepare` may read it */
     Word *memory;     /* the host's */
     void *state;      /* the back end's own */
 };

@@ -30,6 +30,10 @@ static bool is_follower(const Plan *plan, const int *uses, const Task *task, con
     return false;
 }
 
+static size_t scratch_start(const Plan *plan) {
+    return round_up(plan->arena_words, CACHE_LINE_WORDS);
+}
+
 static Task *prepare_tasks(Executor *executor, const Sequence *sequence) {
     const Plan *plan = executor->plan;
     Task *tasks = allocate(sequence->count, sizeof(Task)), *end = tasks + sequence->count;
@@ -38,6 +42,7 @@ static Task *prepare_tasks(Executor *executor, const Sequence *sequence) {
         tasks[index] = (Task){.operation = operation,
                               .device = devices_open_for(executor->devices, operation),
                               .only_predicts = plan->step.count == 0};
+        tasks[index].device->scratch = scratch_start(plan);
     }
     int *uses = count_uses(plan, sequence);
     for (Task *task = tasks; task < end; task++) {
@@ -62,10 +67,9 @@ static void reserve_memory(const Executor *executor, Device *device) {
     const Plan *plan = executor->plan;
     size_t scratch = most_scratch(executor->step, plan->step.count, device, 0);
     scratch = most_scratch(executor->predict, plan->predict.count, device, scratch);
-    device->scratch = round_up(plan->arena_words, CACHE_LINE_WORDS);
     if (scratch >= SIZE_MAX / 2 / sizeof(Word))
         fail("the plan needs more memory than this machine can address");
-    device->backend->reserve(device, device->scratch + scratch);
+    device->backend->reserve(device, scratch_start(plan) + scratch);
 }
 
 static Word *on_host(const Executor *executor, const Tensor *tensor) {
@@ -159,9 +163,9 @@ void executor_bring_operands(Executor *executor, const Task *task) {
         bring(executor, task->follower, device_of(executor, task), task->operation->outputs->tensor);
 }
 
-int executor_run(Executor *executor, const Task *task) {
+/* Brings a task its operands and notes what it writes. Returns how many operations it covers. */
+static int stage(Executor *executor, const Task *task) {
     executor_bring_operands(executor, task);
-    task->device->backend->kernels[task->operation->kind].run(task);
     const Operation *last = task->fuses_follower ? task->follower : task->operation;
     for (int slot = 0; slot < last->output_count; slot++)
         residency_written(executor->residency, last->outputs[slot].tensor,
@@ -169,9 +173,26 @@ int executor_run(Executor *executor, const Task *task) {
     return 1 + task->fuses_follower;
 }
 
+int executor_run(Executor *executor, const Task *task) {
+    int done = stage(executor, task);
+    task->device->backend->kernels[task->operation->kind].run(task);
+    return done;
+}
+
+static bool runs_as_one(const Task *tasks, int count) {
+    for (int index = 0; index < count; index++)
+        if (!tasks[index].device->backend->run_sequence || tasks[index].device != tasks->device)
+            return false;
+    return count > 0;
+}
+
+/* On one device all copies may come first, as none brings what an earlier task writes. */
 static void run_all(Executor *executor, const Task *tasks, int count) {
+    bool is_one = runs_as_one(tasks, count);
     for (int index = 0; index < count;)
-        index += executor_run(executor, &tasks[index]);
+        index += (is_one ? stage : executor_run)(executor, &tasks[index]);
+    if (is_one)
+        tasks->device->backend->run_sequence(tasks->device, tasks, count);
     devices_wait(executor->devices);
 }
 
