@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from ck import lazy_exports
 
 if TYPE_CHECKING:
-    from ck_model.plans.arena import checked_arena
     from ck_model.compiling.preparing import load_plan
+    from ck_model.compiling.trained import TRAINER_TAG, find_trainer
     from ck_model.passes.placement import parse_device, place
+    from ck_model.plans.arena import checked_arena
     from ck_model.plans.plan import Plan
     from ck_model.plans.views import Tensor
-    from ck_model.compiling.trained import TRAINER_TAG, find_trainer
 else:
     __getattr__ = lazy_exports(__name__)
 

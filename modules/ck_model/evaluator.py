@@ -26,7 +26,9 @@ class Evaluator:
         self.plan = plan
         self.steps_taken = 0
         self._arrays = {
-            tensor.storage: np.zeros(tensor.size, np.float64 if tensor.dtype == "float" else np.int32)
+            tensor.storage: np.zeros(
+                tensor.size, np.float64 if tensor.dtype == "float" else np.int32
+            )
             for tensor in plan.tensors
         }
         for parameter in plan.parameters:
@@ -43,7 +45,9 @@ class Evaluator:
     def read(self, tensor: Tensor) -> Array:
         return self._arrays[tensor.storage].reshape(tensor.shape)
 
-    def predict(self, inputs: Inputs, labels: Array | None = None, *, training: bool = False) -> float:
+    def predict(
+        self, inputs: Inputs, labels: Array | None = None, *, training: bool = False
+    ) -> float:
         """The loss of one batch. `training` turns on dropout and the batch's own statistics."""
         self._load(inputs, labels)
         if training:
@@ -53,7 +57,11 @@ class Evaluator:
             for tensor, values in before.items():
                 self._write(tensor, values)
         self._run(self.plan.predictions)
-        return float(self.read(self.plan.loss if training else TEST_LOSS)) if self.plan.operations else 0
+        return (
+            float(self.read(self.plan.loss if training else TEST_LOSS))
+            if self.plan.operations
+            else 0
+        )
 
     def step(self, inputs: Inputs, labels: Array, learning_rate: float) -> float:
         """Take one step, and return the batch's loss before it."""

@@ -25,12 +25,18 @@ def run_map(operation: Operation, *inputs: Array) -> Results:
     values: list[Array] = []
     for code, operands in program.instructions:
         if code in ("load", "constant"):
-            values.append(inputs[operands[0]] if code == "load" else np.array(operands[0], np.int32))
+            values.append(
+                inputs[operands[0]] if code == "load" else np.array(operands[0], np.int32)
+            )
         elif code == "select":
-            values.append(np.where(values[operands[0]], *_one_type([values[n] for n in operands[1:]])))
+            values.append(
+                np.where(values[operands[0]], *_one_type([values[n] for n in operands[1:]]))
+            )
         else:
             takes_floats = instructions.takes_floats(code)
-            values.append(instructions.compute(code, *(_typed(values[n], takes_floats) for n in operands)))
+            values.append(
+                instructions.compute(code, *(_typed(values[n], takes_floats) for n in operands))
+            )
     results = []
     for view, (combine, source) in zip(operation.writes, program.results, strict=True):
         result = np.broadcast_to(_typed(values[source], view.tensor.dtype == "float"), view.shape)
@@ -52,7 +58,9 @@ def _one_type(choices: list[Array]) -> list[Array]:
     return [_typed(item, any(other.dtype.kind == "f" for other in choices)) for item in choices]
 
 
-def run_window(kind: type[windows.WindowPrimitive], operation: Operation, *inputs: Array) -> Results:
+def run_window(
+    kind: type[windows.WindowPrimitive], operation: Operation, *inputs: Array
+) -> Results:
     shapes = [view.shape for view in operation.reads + operation.writes]
     image, filters, result = _OPERAND_ORDERS[kind]
     given = operation.attributes

@@ -67,7 +67,9 @@ def read_run(folder: Path) -> Run:
         test = _read_samples(folder / "test.bin", data.pop("test_count"), plan)
     except (OSError, ValueError, KeyError) as error:
         raise CkError(f"{folder} does not hold what ck lower writes: {error}") from error
-    dataset = Dataset(train, test, **{n: tuple(v) if isinstance(v, list) else v for n, v in data.items()})
+    dataset = Dataset(
+        train, test, **{n: tuple(v) if isinstance(v, list) else v for n, v in data.items()}
+    )
     weights = read_weights(folder / "weights.bin", plan)
     return Run(plan, weights, dataset, description.get("train", ()), description.get("facts", {}))
 
@@ -84,7 +86,12 @@ def write_run_files(
     text = plan_bytes(plan, checked_arena(plan), dataset_line(dataset))
     data = {name: value for name, value in vars(dataset).items() if not isinstance(value, Samples)}
     data |= {"train_count": len(dataset.train.labels), "test_count": len(dataset.test.labels)}
-    description = {"plan": plan_to_json(plan), "data": data, "train": [*train], "facts": facts or {}}
+    description = {
+        "plan": plan_to_json(plan),
+        "data": data,
+        "train": [*train],
+        "facts": facts or {},
+    }
     folder.mkdir(parents=True, exist_ok=True)
     with staged_file(folder / "weights.bin") as staged:
         words.tofile(staged)
@@ -98,7 +105,9 @@ def write_run_files(
 def _write_samples(path: Path, samples: Samples, synthetic: bool, plan: Plan) -> None:
     columns = [samples.images, samples.labels, *(samples.more[p.name] for p in plan.inputs[1:])]
     types = [word_type(port) for port in (plan.input, plan.labels, *plan.inputs[1:])]
-    types[:2] = [c.dtype if c.dtype == np.uint8 else t for c, t in zip(columns[:2], types, strict=False)]
+    types[:2] = [
+        c.dtype if c.dtype == np.uint8 else t for c, t in zip(columns[:2], types, strict=False)
+    ]
     codes = {kind: code for code, kind in SAMPLE_TYPES.items()}
     with staged_file(path) as staged, open(staged, "wb") as file:
         file.write(bytes([codes[types[0]], codes[types[1]], synthetic, 0]))
@@ -110,8 +119,12 @@ def _read_samples(path: Path, count: int, plan: Plan) -> Samples:
     content, columns, start = np.asarray(np.memmap(path, np.uint8, "r")), [], HEADER_SIZE
     types = [*(SAMPLE_TYPES[code] for code in content[:2]), *map(word_type, plan.inputs[1:])]
     for port, kind in zip((plan.input, plan.labels, *plan.inputs[1:]), types, strict=True):
-        sample = port.shape[1:] if port.shape[0] == plan.batch_size else (port.size // plan.batch_size,)
-        columns.append(np.frombuffer(content, kind, count * math.prod(sample), start).reshape(count, *sample))
+        sample = (
+            port.shape[1:] if port.shape[0] == plan.batch_size else (port.size // plan.batch_size,)
+        )
+        columns.append(
+            np.frombuffer(content, kind, count * math.prod(sample), start).reshape(count, *sample)
+        )
         start += columns[-1].nbytes
     more = {port.name: column for port, column in zip(plan.inputs[1:], columns[2:], strict=True)}
     return Samples(columns[0], columns[1], more)

@@ -63,7 +63,11 @@ def gather_batch(
     plan: Plan, dataset: Dataset, samples: Samples, indices: list[int]
 ) -> list[NDArray[Any]]:
     """The inputs and then the labels, in the shapes and types of the plan's ports."""
-    columns = [samples.images, *(samples.more[item.name] for item in plan.inputs[1:]), samples.labels]
+    columns = [
+        samples.images,
+        *(samples.more[item.name] for item in plan.inputs[1:]),
+        samples.labels,
+    ]
     batch = [
         column[indices].astype(word_type(port)).reshape(port.shape)
         for column, port in zip(columns, (*plan.inputs, plan.labels), strict=True)

@@ -43,7 +43,9 @@ class Prepared:
         facts, arrays = self.lowered.facts, dict(self.lowered.arrays)
         dataset = self.dataset or synthetic_for(self.lowered, self.seed)
         kept = {name: facts[name] for name in ("optimizer", "classes")}
-        names = write_run_files(folder, self.plan, arrays.pop("weights"), dataset, self.method.train, kept)
+        names = write_run_files(
+            folder, self.plan, arrays.pop("weights"), dataset, self.method.train, kept
+        )
         if with_graph:
             write_atomically(folder / "graph.json", json.dumps(facts["graph"]).encode())
             write_npz(folder / "graph.npz", arrays)
@@ -75,7 +77,9 @@ def _method(options: MethodOptions) -> Method:
     name = options.optimizer or "sgd"
     momentum, decay = (
         usual if given is None else given
-        for given, usual in zip((options.momentum, options.weight_decay), USUAL_MOMENTUM_AND_DECAY[name], strict=True)
+        for given, usual in zip(
+            (options.momentum, options.weight_decay), USUAL_MOMENTUM_AND_DECAY[name], strict=True
+        )
     )
     if not 0 <= momentum < 1 or not decay >= 0:
         raise CkError("--momentum must be at least 0 and below 1, and --weight_decay at least 0")

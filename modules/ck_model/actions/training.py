@@ -33,7 +33,12 @@ class ModelSummary:
 
     def view(self) -> Iterator[str | Table]:
         rows = [
-            (item.id, item.kind, item.device, ", ".join("x".join(map(str, shape)) or "1" for shape in item.output_shapes))
+            (
+                item.id,
+                item.kind,
+                item.device,
+                ", ".join("x".join(map(str, shape)) or "1" for shape in item.output_shapes),
+            )
             for item in self.operations
         ]
         yield Table(("Operation", "Kind", "Device", "Writes"), rows)
@@ -93,7 +98,9 @@ def show(
         OperationSummary(item.id, item.kind, item.device, [[*out.shape] for out in item.outputs])
         for item in plan.operations
     ]
-    return ModelSummary(operations, plan.parameter_count, model.batch_size, prepared.trained, prepared.fixed)
+    return ModelSummary(
+        operations, plan.parameter_count, model.batch_size, prepared.trained, prepared.fixed
+    )
 
 
 @action("check", module="model")
@@ -137,9 +144,15 @@ def check(
     if engine == "tensorflow":
         if save is not None:
             raise CkError("--engine=tensorflow cannot --save its weights")
-        for option, given in {**vars(method), **vars(data), "target_accuracy": target_accuracy}.items():
+        for option, given in {
+            **vars(method),
+            **vars(data),
+            "target_accuracy": target_accuracy,
+        }.items():
             if given or given == 0:
-                raise CkError(f"--engine=tensorflow takes no --{option}", hint="its graph decides that")
+                raise CkError(
+                    f"--engine=tensorflow takes no --{option}", hint="its graph decides that"
+                )
     else:
         if save is not None:
             _check_destination(save, model.graph)
@@ -147,7 +160,10 @@ def check(
         prepared = prepare(context, cid, model, method, data)
         if target_accuracy and prepared.plan.loss_kind == "squared":
             raise CkError("a squared loss has no accuracy, so it takes no --target_accuracy")
-        for line in (*prepared.lowered.facts["notes"], *_weight_lines(prepared.trained, prepared.fixed, 12)):
+        for line in (
+            *prepared.lowered.facts["notes"],
+            *_weight_lines(prepared.trained, prepared.fixed, 12),
+        ):
             context.reporter.note(line)
         devices = {item.device for item in prepared.plan.operations + prepared.plan.predictions}
     back_ends = {name: name for name in (item.partition(":")[0] for item in devices)}

@@ -31,7 +31,11 @@ class Lowered:
 
 
 def lowered_once(
-    context: Context, files: Iterable[Path], settings: object, seed: int, lower: Callable[[], Lowered]
+    context: Context,
+    files: Iterable[Path],
+    settings: object,
+    seed: int,
+    lower: Callable[[], Lowered],
 ) -> Lowered:
     """`lower` is called only if the files, the `repr` of the settings or the compiler changed."""
 

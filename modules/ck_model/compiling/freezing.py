@@ -96,7 +96,9 @@ def _classifier(graph: Graph) -> Plan:
         return plan_prediction(replace(graph, outputs=[class_scores(output, 1)]))
 
 
-def _contents(plan: Plan, weights: bytes, labels: list[str], preprocessing: bytes) -> dict[str, bytes]:
+def _contents(
+    plan: Plan, weights: bytes, labels: list[str], preprocessing: bytes
+) -> dict[str, bytes]:
     return {
         "plan.txt": plan_bytes(plan, checked_arena(plan)),
         "weights.bin": weights,

@@ -51,7 +51,9 @@ def prepare_training(
     task, dataset = _task_without_data(specs, batch_size, options), None
     try:
         dataset = data.path and read_data(data.path, specs, options, context.home.cache / "data")
-        task = _task_for(dataset, source, task, data, method) if dataset and data.is_chosen else task
+        task = (
+            _task_for(dataset, source, task, data, method) if dataset and data.is_chosen else task
+        )
     except Misfit:
         if data.is_chosen:
             raise
@@ -89,7 +91,9 @@ def synthetic_for(lowered: Lowered, seed: int) -> Dataset:
         for port, other in zip(plan.inputs[1:], others, strict=True)
     }
     train, test = (
-        replace(part, more={n: np.resize(v, (len(part.labels), *v.shape[1:])) for n, v in more.items()})
+        replace(
+            part, more={n: np.resize(v, (len(part.labels), *v.shape[1:])) for n, v in more.items()}
+        )
         for part in (first.train, first.test)
     )
     return replace(first, train=train, test=test)
@@ -133,7 +137,11 @@ def _task_for(dataset: Dataset, source: Source, task: Task, data: Data, method: 
     unfed = tuple(spec.name for spec in others if spec.name not in more)
     is_idx = data.path is not None and any(data.path.glob("*-ubyte*"))
     may_change = method.loss in (None, "cross_entropy") and not is_idx
-    classes = datasets.class_count(dataset) if may_change and (source.files or dataset.class_names) else None
+    classes = (
+        datasets.class_count(dataset)
+        if may_change and (source.files or dataset.class_names)
+        else None
+    )
     is_real = labels.dtype.kind == "f"
     return Task(task.batch_size, (first, *samples), unfed, labels.shape[1:], is_real, classes)
 
@@ -144,7 +152,9 @@ def _filled_from(sample: Sequence[int | None], other: Shape) -> Shape:
 
 def _check_fit(dataset: Dataset, lowered: Lowered) -> None:
     plan, part = lowered.plan, dataset.train
-    if part.images.shape[1:] != plan.input.shape[1:] or any(p.name not in part.more for p in plan.inputs[1:]):
+    if part.images.shape[1:] != plan.input.shape[1:] or any(
+        p.name not in part.more for p in plan.inputs[1:]
+    ):
         raise Misfit("the dataset does not fit the model's inputs")
     found, wanted = part.labels.shape[1:], plan.labels.shape[1:]
     if [n for n in found if n > 1] != [n for n in wanted if n > 1]:

@@ -47,7 +47,9 @@ def save_weights(context: Context, folder: Path, file: Path, graph: Path | None)
             network.prepare(run.facts.get("classes"))
             weights = _initializers(network.model.graph, weights, folder)
             if file.suffix.lower() == ".onnx":
-                content = export_model(network.model, merged(weights), recipe, run.dataset.channels_last)
+                content = export_model(
+                    network.model, merged(weights), recipe, run.dataset.channels_last
+                )
                 write_atomically(file, content)
                 if recipe:
                     context.reporter.note(f"{file} takes pixel / 255 as its input")
@@ -55,7 +57,9 @@ def save_weights(context: Context, folder: Path, file: Path, graph: Path | None)
     write_npz(file, weights)
     if recipe:
         mean, std = (",".join(f"{n:.7g}" for n in side) for side in (recipe.mean, recipe.std))
-        context.reporter.note(f"The weights in {file} are for inputs of (pixel / 255 - {mean}) / {std}")
+        context.reporter.note(
+            f"The weights in {file} are for inputs of (pixel / 255 - {mean}) / {std}"
+        )
 
 
 def pixel_recipe(data: Dataset) -> Recipe | None:
@@ -66,11 +70,15 @@ def pixel_recipe(data: Dataset) -> Recipe | None:
     return Recipe((-shifts / scales / 255).tolist(), (1 / scales / 255).tolist())
 
 
-def _initializers(graph: "GraphProto", weights: Mapping[str, Array], folder: Path) -> dict[str, Array]:
+def _initializers(
+    graph: "GraphProto", weights: Mapping[str, Array], folder: Path
+) -> dict[str, Array]:
     """With the file's names and shapes, and with its floats that the plan has as constants."""
     from ck_model.frontends.onnx import document
 
-    found = {item.name: document.values_of(item) for item in graph.initializer if document.is_float(item)}
+    found = {
+        item.name: document.values_of(item) for item in graph.initializer if document.is_float(item)
+    }
     # A ck-plan 1 has plain names, and both running statistics under the name of the mean.
     own_names = {document.plain_name(name): name for name in found} | {name: name for name in found}
     variances = {n.input[3]: n.input[4] for n in graph.node if n.op_type == "BatchNormalization"}

@@ -76,7 +76,9 @@ def compile_training(network: Network, task: Task, method: Method) -> Compiled:
     output = model.training.outputs[0]
     if output.shape[:1] != (task.batch_size,) or output.dtype != "float":
         raise CkError(f"its output must have a row of floats for each of {task.batch_size} samples")
-    objective = choose_objective(output, inputs[0], method.loss, task.label_shape, task.has_real_labels)
+    objective = choose_objective(
+        output, inputs[0], method.loss, task.label_shape, task.has_real_labels
+    )
     step, test = (_with_loss(graph, objective) for graph in (model.training, model.testing))
     step = replace(step, outputs=step.outputs[1:])
     gradients = differentiate(step.outputs[0], trained)
@@ -110,14 +112,22 @@ def _name(weight: Value) -> str:
 
 
 def _chosen_weights(model: Trainable, patterns: Sequence[str]) -> list[Value]:
-    trained = [v for v in model.weights if isinstance(v.primitive, Weight) and v.primitive.role == "trained"]
+    trained = [
+        v
+        for v in model.weights
+        if isinstance(v.primitive, Weight) and v.primitive.role == "trained"
+    ]
     check_patterns(patterns, [*map(_name, trained)], [*map(_name, model.weights)])
     return trained
 
 
-def _adapted(model: Trainable, trained: list[Value], method: Method) -> tuple[Trainable, list[Value]]:
+def _adapted(
+    model: Trainable, trained: list[Value], method: Method
+) -> tuple[Trainable, list[Value]]:
     """Without --train, only the adapters and a new head learn, and the last layer has no adapter."""
-    left_out = set(model.new_head) | (set() if method.train else adapters.output_matrices(model.training))
+    left_out = set(model.new_head) | (
+        set() if method.train else adapters.output_matrices(model.training)
+    )
     made = adapters.make_adapters(model.training, set(trained) - left_out, method.lora_rank or 0)
     if not made:
         raise CkError(
@@ -125,16 +135,24 @@ def _adapted(model: Trainable, trained: list[Value], method: Method) -> tuple[Tr
             hint="it adapts those of MatMul and Gemm nodes before the last, or those that --train names",
         )
     factors = [factor for adapter in made.values() for factor in (adapter.a, adapter.b)]
-    direct = [weight for weight in trained if weight not in made] if method.train else [*model.new_head]
-    training, testing = (adapters.with_adapters(graph, made) for graph in (model.training, model.testing))
-    return replace(model, training=training, testing=testing, weights=[*model.weights, *factors]), direct + factors
+    direct = (
+        [weight for weight in trained if weight not in made] if method.train else [*model.new_head]
+    )
+    training, testing = (
+        adapters.with_adapters(graph, made) for graph in (model.training, model.testing)
+    )
+    return replace(
+        model, training=training, testing=testing, weights=[*model.weights, *factors]
+    ), direct + factors
 
 
 def _with_loss(graph: Graph, objective: Objective) -> Graph:
     """Takes the labels too, and gives the scores and the loss."""
     with origin(LOSS_NODE):
         scores = objective.scores(graph.outputs[0])
-        return Graph([*graph.inputs, objective.labels], [scores, objective.loss(scores)], graph.updates)
+        return Graph(
+            [*graph.inputs, objective.labels], [scores, objective.loss(scores)], graph.updates
+        )
 
 
 def _vocabularies(graph: Graph) -> dict[str, int]:

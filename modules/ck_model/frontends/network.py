@@ -47,7 +47,9 @@ def build_graph(
     return Graph(fed, outputs, mode.updates), mode.matters
 
 
-def both_graphs(forward: Callable[[], Sequence[Value]], inputs: Sequence[Value]) -> tuple[Graph, Graph]:
+def both_graphs(
+    forward: Callable[[], Sequence[Value]], inputs: Sequence[Value]
+) -> tuple[Graph, Graph]:
     """For training and for testing."""
     training, differs = build_graph(forward, inputs, is_training=True)
     return training, build_graph(forward, inputs)[0] if differs else training

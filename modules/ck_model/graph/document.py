@@ -37,4 +37,6 @@ def _plain(item: Any) -> Any:
         return [item.start, item.stop, item.step]
     if is_dataclass(item):
         return {field.name: _plain(getattr(item, field.name)) for field in fields(item)}
-    return [*map(_plain, item)] if isinstance(item, Sequence) and not isinstance(item, str) else item
+    return (
+        [*map(_plain, item)] if isinstance(item, Sequence) and not isinstance(item, str) else item
+    )

@@ -32,7 +32,11 @@ class Layer(Primitive):
 
 
 def layer(
-    name: str, result: Value, arguments: Sequence[Value], rule: Rule | None = None, **attributes: Any
+    name: str,
+    result: Value,
+    arguments: Sequence[Value],
+    rule: Rule | None = None,
+    **attributes: Any,
 ) -> Value:
     if result.array is not None:
         return result

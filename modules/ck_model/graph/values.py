@@ -269,7 +269,9 @@ def _elementwise(name: str, operands: Sequence[Value]) -> Value:
 
 def broadcast_shapes(*items: Value | Shape) -> Shape:
     shapes = [item.shape if isinstance(item, Value) else item for item in items]
-    lengths = [set(axis) - {1} for axis in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)]
+    lengths = [
+        set(axis) - {1} for axis in itertools.zip_longest(*map(reversed, shapes), fillvalue=1)
+    ]
     if any(len(axis) > 1 for axis in lengths):
         listed = " and ".join(map(format_shape, shapes))
         raise CkError(f"the shapes {listed} cannot be broadcast together")

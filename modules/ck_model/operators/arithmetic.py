@@ -105,7 +105,9 @@ def where(condition: Value, yes: Value, no: Value) -> Value:
 
 @operator("IsInf")
 def is_infinite(x: Value, *, detect_negative: bool = True, detect_positive: bool = True) -> Value:
-    return x.equals(-np.inf if detect_negative else np.nan) | x.equals(np.inf if detect_positive else np.nan)
+    return x.equals(-np.inf if detect_negative else np.nan) | x.equals(
+        np.inf if detect_positive else np.nan
+    )
 
 
 @operator("Cast")

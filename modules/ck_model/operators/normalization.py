@@ -36,7 +36,9 @@ def _normalize(
     sides = (1,) * (x.rank - scale.rank) + scale.shape
     is_by_group = all(sides[axis] == 1 for axis in axes)
 
-    def gradient(g: Value, y: Value, x: Value, scale: Value, _: Value, centre: Value, gain: Value) -> Gradients:
+    def gradient(
+        g: Value, y: Value, x: Value, scale: Value, _: Value, centre: Value, gain: Value
+    ) -> Gradients:
         if is_by_group:
             to_bias, to_scale = total(g, axes), total(g * (x - centre), axes) * gain
             factor = scale * gain
@@ -92,7 +94,10 @@ def batch_normalization(
         with origin(y.origin.node, "update"):
             batch = {running_mean: centre, running_variance: variance * (count / (count - 1))}
             update_after_step(
-                {old: old * momentum + reshape(new, old.shape) * (1 - momentum) for old, new in batch.items()}
+                {
+                    old: old * momentum + reshape(new, old.shape) * (1 - momentum)
+                    for old, new in batch.items()
+                }
             )
     return layer("batch_norm", y, arguments, epsilon=epsilon, momentum=momentum, training=trains)
 
@@ -127,13 +132,21 @@ def instance_normalization(x: Value, scale: Value, bias: Value, *, epsilon: floa
 
 @operator("GroupNormalization", since=21)
 def group_normalization(
-    x: Value, scale: Value, bias: Value, *, num_groups: int, epsilon: float = 1e-5, stash_type: int = 1
+    x: Value,
+    scale: Value,
+    bias: Value,
+    *,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
 ) -> Value:
     _by_channel(x, scale, bias)
     grouped = reshape(x, (x.shape[0], num_groups, -1, math.prod(x.shape[2:])))
     factors = (reshape(vector, (num_groups, -1, 1)) for vector in (scale, bias))
     y, _, _ = _normalize(grouped, next(factors), next(factors), (2, 3), epsilon)
-    return layer("group_norm", reshape(y, x.shape), (x, scale, bias), groups=num_groups, epsilon=epsilon)
+    return layer(
+        "group_norm", reshape(y, x.shape), (x, scale, bias), groups=num_groups, epsilon=epsilon
+    )
 
 
 @operator("LpNormalization")

@@ -53,7 +53,10 @@ def einsum(*values: Value, equation: str) -> Value:
         depth = "".join(c for c in left if c in right and c not in later)
         rows = "".join(c for c in left if c not in right and c in later)
         columns = "".join(c for c in right if c not in left and c in later)
-        a, b = grouped(result, left, *batch, rows, depth), grouped(values[number], right, *batch, depth, columns)
+        a, b = (
+            grouped(result, left, *batch, rows, depth),
+            grouped(values[number], right, *batch, depth, columns),
+        )
         left = batch + rows + columns
         result = reshape(matmul(a, b), map(lengths.__getitem__, left))
     return grouped(result, left, *wanted)

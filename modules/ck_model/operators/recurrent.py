@@ -75,7 +75,9 @@ class _Recurrence:
             w, r = (flip(_side(item, side)) for item in (self.w, self.r))
             b = constant(np.zeros(2 * w.shape[1])) if self.b is None else _side(self.b, side)
             cell, bias = make_cell(r, _part(b, 0, 2), _part(b, 1, 2))
-            states = [zeros if s is None else _side(move_axis(s, layout, 0), side) for s in self.states]
+            states = [
+                zeros if s is None else _side(move_axis(s, layout, 0), side) for s in self.states
+            ]
             backwards = bool(side) or direction == "reverse"
             results.append(unroll(cell, matmul(x, w) + bias, states, backwards=backwards))
         y, *last = (_stacked(sides) for sides in zip(*results, strict=True))
@@ -116,7 +118,10 @@ def lstm(
     if input_forget:
         raise CkError("it cannot couple the input and forget gates")
     return _Recurrence(x, w, r, b, (initial_h, initial_c)).run(
-        lambda r, first, second: (lstm_cell(r, "iofc"), first + second), direction, layout, sequence_lens
+        lambda r, first, second: (lstm_cell(r, "iofc"), first + second),
+        direction,
+        layout,
+        sequence_lens,
     )
 
 

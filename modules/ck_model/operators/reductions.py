@@ -45,7 +45,9 @@ _reduction("ReduceSumSquare", lambda x, axes: total(x * x, axes))
 
 
 @operator("ArgMax")
-def arg_max(x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index: bool = False) -> Value:
+def arg_max(
+    x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index: bool = False
+) -> Value:
     axis, sign = positive_axis(axis, x.rank), 1 if select_last_index else -1
     ranks = constant(sign * np.arange(x.shape[axis]).reshape(-1, *[1] * (x.rank - 1 - axis)))
     best = largest(x.equals(largest(x, [axis])).where(ranks, -x.shape[axis]), [axis]) * sign
@@ -53,7 +55,9 @@ def arg_max(x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index
 
 
 @operator("ArgMin")
-def arg_min(x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index: bool = False) -> Value:
+def arg_min(
+    x: Value, *, axis: int = 0, keepdims: bool = True, select_last_index: bool = False
+) -> Value:
     return arg_max(-x, axis=axis, keepdims=keepdims, select_last_index=select_last_index)
 
 

@@ -42,7 +42,9 @@ class Operator:
         self, inputs: Sequence[Item | None], attributes: Mapping[str, Any], outputs: int = 1
     ) -> list[Value]:
         parameters = self._signature.parameters
-        known = [name for name, p in parameters.items() if Value not in _types(p) or p.default is None]
+        known = [
+            name for name, p in parameters.items() if Value not in _types(p) or p.default is None
+        ]
         for name in attributes.keys() - parameters.keys():
             hint = did_you_mean(name, known) or f"it takes {', '.join(known) or 'no attributes'}"
             raise CkError(f"unknown attribute '{name}'", hint=hint)
@@ -80,7 +82,9 @@ def find_operator(name: str, opset: int = LATEST) -> Operator | None:
 
 
 def _types(parameter: inspect.Parameter) -> tuple[object, ...]:
-    return parameter.annotation, *(get_args(parameter.annotation) if parameter.default is None else ())
+    return parameter.annotation, *(
+        get_args(parameter.annotation) if parameter.default is None else ()
+    )
 
 
 def _convert(parameter: inspect.Parameter, given: Any) -> Any:
@@ -95,7 +99,9 @@ def _convert(parameter: inspect.Parameter, given: Any) -> Any:
         return given
     array = np.asarray(_known_values(name, given) if isinstance(given, Value) else given)
     wants_integers, wants_list = int in types or Ints in types, Ints in types or Floats in types
-    if array.size and (array.dtype.kind not in "biuf" or (wants_integers and array.dtype.kind == "f")):
+    if array.size and (
+        array.dtype.kind not in "biuf" or (wants_integers and array.dtype.kind == "f")
+    ):
         raise CkError(f"its {name} must hold {'integers' if wants_integers else 'numbers'}")
     if (array.ndim > 1 if wants_list else array.size != 1) or np.isnan(array).any():
         found = np.array2string(array.ravel(), threshold=6, precision=3)

@@ -58,7 +58,9 @@ def resize(
 
 @operator("Resize", "Upsample")
 def old_resize(x: Value, scales: Floats, *, mode: str = "nearest") -> Value:
-    return resize(x, (), scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    return resize(
+        x, (), scales, mode=mode, coordinate_transformation_mode="asymmetric", nearest_mode="floor"
+    )
 
 
 def _rows(x: Value, places: Array, axis: int) -> Value:

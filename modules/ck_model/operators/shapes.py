@@ -71,7 +71,9 @@ def split(
     lengths = [share] * (outputs - 1) + [length - share * (outputs - 1)] if split is None else split
     if len(lengths) != outputs or sum(lengths) != length or min(lengths) < 0:
         raise CkError(f"it cannot split {length} into {outputs} parts of {lengths}")
-    return [narrow(x, axis, end - n, n) for n, end in zip(lengths, accumulate(lengths), strict=True)]
+    return [
+        narrow(x, axis, end - n, n) for n, end in zip(lengths, accumulate(lengths), strict=True)
+    ]
 
 
 @operator("Slice")
@@ -86,7 +88,9 @@ def slice_of(
 
 
 @operator("Pad")
-def pad(x: Value, pads: Ints, value: float = 0, axes: Ints | None = None, *, mode: str = "constant") -> Value:
+def pad(
+    x: Value, pads: Ints, value: float = 0, axes: Ints | None = None, *, mode: str = "constant"
+) -> Value:
     """A negative pad crops."""
     axes, widths = axes or range(x.rank), [(0, 0)] * x.rank
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):

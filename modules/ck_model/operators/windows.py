@@ -51,14 +51,22 @@ class Axis:
         return replace(self, after=self.after + extra) if starts_inside else self
 
 
-def _axes(x: Value, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, mode: str) -> list[Axis]:
+def _axes(
+    x: Value, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, mode: str
+) -> list[Axis]:
     count = x.rank - 2
     if count not in (1, 2):
         raise CkError(f"it takes channels and 1 or 2 more axes, not {format_shape(x.shape[1:])}")
     spacing = [kernel, strides or [1] * count, dilations or [1] * count]
     pads = pads or [0] * 2 * count
-    if {*map(len, spacing), len(pads) / 2} != {count} or min(map(min, spacing)) < 1 or min(pads) < 0:
-        raise CkError(f"its kernel_shape, strides, dilations or pads are not those of a {count}D window")
+    if (
+        {*map(len, spacing), len(pads) / 2} != {count}
+        or min(map(min, spacing)) < 1
+        or min(pads) < 0
+    ):
+        raise CkError(
+            f"its kernel_shape, strides, dilations or pads are not those of a {count}D window"
+        )
     if mode not in PAD_MODES:
         raise CkError(f"its auto_pad must be one of {', '.join(PAD_MODES)}")
     return list(map(Axis, x.shape[2:], *spacing, pads[:count], pads[count:]))
@@ -67,7 +75,9 @@ def _axes(x: Value, kernel: Ints, strides: Ints, dilations: Ints, pads: Ints, mo
 def _window(axes: list[Axis], groups: int = 1) -> Window:
     if min(axis.room for axis in axes) < 0:
         spans, sides = [a.span for a in axes], [a.span + a.room for a in axes]
-        raise CkError(f"its kernel_shape {format_shape(spans)} is larger than its {format_shape(sides)} input")
+        raise CkError(
+            f"its kernel_shape {format_shape(spans)} is larger than its {format_shape(sides)} input"
+        )
     rows = [
         (a.length, a.room // a.stride + 1, a.kernel, a.stride, a.before, a.dilation)
         for a in [Axis(), *axes][-2:]
@@ -122,10 +132,14 @@ def conv(
     auto_pad: str = "NOTSET",
     group: int = 1,
 ) -> Value:
-    axes = [a.padded_as(auto_pad) for a in _axes(x, w.shape[2:], strides, dilations, pads, auto_pad)]
+    axes = [
+        a.padded_as(auto_pad) for a in _axes(x, w.shape[2:], strides, dilations, pads, auto_pad)
+    ]
     _check_filters(x, w, kernel_shape, group, w.shape[1] * group)
     window = _window(axes, group)
-    y = build(Conv(window), (_as_images(x), _as_filters(w)), (x.shape[0], *window.result, w.shape[0]))
+    y = build(
+        Conv(window), (_as_images(x), _as_filters(w)), (x.shape[0], *window.result, w.shape[0])
+    )
     arguments = [x, w] if bias is None else [x, w, bias]
     result = _from_images(_with_bias(y, bias), x.rank)
     return layer("conv", result, arguments, groups=group, **_settings(axes))
@@ -160,7 +174,9 @@ def conv_transpose(
         axes[at] = replace(axis, length=length, after=reach - length - axis.before)
     images = _as_images(x)
     window = replace(_window(axes, group), result=images.shape[1:3])
-    y = build(ConvData(window), (images, _as_filters(w)), (x.shape[0], *window.image, w.shape[1] * group))
+    y = build(
+        ConvData(window), (images, _as_filters(w)), (x.shape[0], *window.image, w.shape[1] * group)
+    )
     return _from_images(_with_bias(y, bias), x.rank)
 
 
@@ -192,7 +208,9 @@ def max_pool(
     axes = _pooling_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
     axes = [axis.rounded_up() for axis in axes] if ceil_mode else axes
     window = _window(axes)
-    y = build(MaxPool(window), [_as_images(x.cast("float"))], _pooled_shape(x, window)).cast(x.dtype)
+    y = build(MaxPool(window), [_as_images(x.cast("float"))], _pooled_shape(x, window)).cast(
+        x.dtype
+    )
     return layer("max_pool", _from_images(y, x.rank), [x], **_settings(axes))
 
 

@@ -59,7 +59,9 @@ def make_adapters(graph: Graph, weights: Collection[Value], rank: int) -> dict[V
         first, factors = int(product.inputs[1] is not weight), []
         for side, shape in enumerate([(weight.shape[0], rank), (rank, weight.shape[1])]):
             values, bound = None if side == first else 0, 1 / math.sqrt(weight.shape[first])
-            factor = Weight(weight.primitive.name + SUFFIXES[side], "trained", values, bound, position)
+            factor = Weight(
+                weight.primitive.name + SUFFIXES[side], "trained", values, bound, position
+            )
             with origin(product.origin.node):
                 factors.append(Value(factor, (), shape))
         adapters[weight] = Adapter(*factors)
@@ -74,7 +76,9 @@ def with_adapters(graph: Graph, adapters: dict[Value, Adapter]) -> Graph:
         x, right = value.inputs
         if (adapter := adapters.get(_untransposed(right))) is None:
             return value
-        down, up = (adapter.a, adapter.b) if right in adapters else (flip(adapter.b), flip(adapter.a))
+        down, up = (
+            (adapter.a, adapter.b) if right in adapters else (flip(adapter.b), flip(adapter.a))
+        )
         return value + matmul(matmul(x, down), up)
 
     return graph.rewritten(adapt)

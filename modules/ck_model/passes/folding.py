@@ -45,7 +45,10 @@ class _Folder:
 
     def _scaled(self, value: Value, scale: Value) -> Value | None:
         """The product of the two, if some weights can take the scale."""
-        kind, scale = value.primitive, reshape(scale, (1,) * (value.rank - scale.rank) + scale.shape)
+        kind, scale = (
+            value.primitive,
+            reshape(scale, (1,) * (value.rank - scale.rank) + scale.shape),
+        )
         is_by_column = scale.size == scale.shape[-1] if scale.rank else True
         if value in self.shared:
             return None
@@ -56,7 +59,11 @@ class _Folder:
             back = transpose(scale, map(kind.order.index, range(value.rank)))
             inner = self._scaled(value.inputs[0], back)
             return inner and transpose(inner, kind.order)
-        if isinstance(kind, Reshape) and is_by_column and value.inputs[0].shape[-1:] == value.shape[-1:]:
+        if (
+            isinstance(kind, Reshape)
+            and is_by_column
+            and value.inputs[0].shape[-1:] == value.shape[-1:]
+        ):
             inner = self._scaled(value.inputs[0], reshape(scale, scale.shape[-1:]))
             return inner and reshape(inner, value.shape)
         if isinstance(kind, Conv | MatMul) and is_by_column and value.inputs[1].array is not None:

@@ -6,7 +6,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ck_model.passes.expressions import ProgramBuilder, tidied
-from ck_model.plans.plan import MAX_INSTRUCTIONS, MAX_OPERANDS, MAX_RANK, PRODUCTS, Operation, Program
+from ck_model.plans.plan import (
+    MAX_INSTRUCTIONS,
+    MAX_OPERANDS,
+    MAX_RANK,
+    PRODUCTS,
+    Operation,
+    Program,
+)
 from ck_model.plans.views import Shape, Tensor, View
 
 MAX_DISTANCE = 16
@@ -19,7 +26,11 @@ def fuse(operations: Sequence[Operation], kept: Collection[Tensor]) -> list[Oper
     fused: list[Operation] = []
     for operation in operations:
         if operation.kind == "map":
-            _insert(fused, operation, changes_weights=any(map(operation.inputs.count, operation.outputs)))
+            _insert(
+                fused,
+                operation,
+                changes_weights=any(map(operation.inputs.count, operation.outputs)),
+            )
         else:
             fused.append(operation)
     return _without_unread(fused, kept)
@@ -73,7 +84,9 @@ def _joined(first: Operation, second: Operation) -> Operation | None:
         pairs = zip(first.writes, results, strict=False)
         builder.stored = {view: source for view, (how, source) in pairs if how == "store"}
     writes = first.writes + second.writes
-    reduced = {view.strides for view, (how, _) in zip(writes, results, strict=True) if how != "store"}
+    reduced = {
+        view.strides for view, (how, _) in zip(writes, results, strict=True) if how != "store"
+    }
     if (
         any(view.tensor in first.outputs and view not in builder.stored for view in second.reads)
         or len(reduced) > 1

@@ -59,5 +59,7 @@ class _Sum:
 
 def _overlap(first: Region, second: Region) -> bool:
     """Ranges that merely interleave count too."""
-    spans = ((sorted((a[0], a[-1])), sorted((b[0], b[-1]))) for a, b in zip(first, second, strict=True))
+    spans = (
+        (sorted((a[0], a[-1])), sorted((b[0], b[-1]))) for a, b in zip(first, second, strict=True)
+    )
     return all(a[0] <= b[1] and b[0] <= a[1] for a, b in spans)

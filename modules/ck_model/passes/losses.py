@@ -39,8 +39,12 @@ class Objective:
         targets = counts.where(self.labels, 0)
         if self.kind == "squared":
             return _mean_of((scores - targets) ** 2, counts)
-        softplus = scores.apply("maximum", 0) + (1 + (-scores.apply("abs")).apply("exp")).apply("log")
-        losses = layer("binary_cross_entropy", softplus - scores * targets, (scores, targets), _binary)
+        softplus = scores.apply("maximum", 0) + (1 + (-scores.apply("abs")).apply("exp")).apply(
+            "log"
+        )
+        losses = layer(
+            "binary_cross_entropy", softplus - scores * targets, (scores, targets), _binary
+        )
         return _mean_of(losses, counts)
 
 

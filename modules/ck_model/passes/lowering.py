@@ -78,7 +78,9 @@ class _Lowering:
         expression = self._expressions[value] = self._express(value)
         if value.array is not None or expression.view is not None:
             return
-        is_shared = value in self._uses.shared and (value in self._uses.needed or _is_costly(expression))
+        is_shared = value in self._uses.shared and (
+            value in self._uses.needed or _is_costly(expression)
+        )
         if is_shared or value in self._uses.operands:
             self._store(value, self._uses.orders.get(value))
 
@@ -97,7 +99,9 @@ class _Lowering:
         changing = {view.tensor for target in targets for view in target}
         for target in targets:
             for new in target.values():
-                if any(v.tensor in changing and v not in target for v in self._expressions[new].views):
+                if any(
+                    v.tensor in changing and v not in target for v in self._expressions[new].views
+                ):
                     self._store(new)
         for target in targets:
             outputs = [(self._expressions[new], "store", view) for view, new in target.items()]
@@ -107,7 +111,9 @@ class _Lowering:
         def renamed(views: Iterable[View]) -> tuple[View, ...]:
             return tuple(replace(v, tensor=self._ports.get(v.tensor, v.tensor)) for v in views)
 
-        return [replace(o, reads=renamed(o.reads), writes=renamed(o.writes)) for o in self._operations]
+        return [
+            replace(o, reads=renamed(o.reads), writes=renamed(o.writes)) for o in self._operations
+        ]
 
     def _express(self, value: Value) -> Expression:
         inputs = [self._expressions[item] for item in computed_from(value)]
@@ -139,7 +145,9 @@ class _Lowering:
         for axis in range(array.ndim):
             first = array[(slice(None),) * axis + (slice(1),)]
             is_repeated = not array.strides[axis] or (
-                array.size and np.array_equal(first, array.take([-1], axis)) and (array == first).all()
+                array.size
+                and np.array_equal(first, array.take([-1], axis))
+                and (array == first).all()
             )
             array = first if is_repeated else array
         if array.size == 1:
@@ -154,7 +162,10 @@ class _Lowering:
         while True:
             operands = [_expanded(self._expressions[item], value.shape) for item in value.inputs]
             result = Expression.combined(code, operands, value.origin)
-            if len(result.views) <= MAX_OPERANDS - MAX_OUTPUTS and len(result.steps) <= MAX_INSTRUCTIONS:
+            if (
+                len(result.views) <= MAX_OPERANDS - MAX_OUTPUTS
+                and len(result.steps) <= MAX_INSTRUCTIONS
+            ):
                 return result
             self._store(max(value.inputs, key=lambda item: len(self._expressions[item].steps)))
 

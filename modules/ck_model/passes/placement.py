@@ -74,4 +74,6 @@ def _key(name: str, known: set[str]) -> str | None:
     phase, _, part = name.rpartition("/")
     if name in known:
         return name
-    return f"{phase}/*" if "/" in phase and phase in known and VERSION1_PART.fullmatch(part) else None
+    return (
+        f"{phase}/*" if "/" in phase and phase in known and VERSION1_PART.fullmatch(part) else None
+    )

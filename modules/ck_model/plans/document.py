@@ -52,7 +52,9 @@ def _from_version1(document: dict[str, Any]) -> Plan:
 
     def operation(item: dict[str, Any]) -> Operation:
         reads, writes = (tuple(View.of(tensor(t)) for t in item[s]) for s in ("inputs", "outputs"))
-        kept = {name: item[name] for name in ("node", "phase", "kind", "attributes", "device", "part")}
+        kept = {
+            name: item[name] for name in ("node", "phase", "kind", "attributes", "device", "part")
+        }
         return Operation(reads=reads, writes=writes, **_frozen(kept))
 
     parameters = document["parameters"]

@@ -29,7 +29,9 @@ def plan_bytes(plan: Plan, arena: Arena, dataset: DatasetLine | None = None) -> 
 def _lines(plan: Plan, arena: Arena, dataset: DatasetLine | None) -> Iterator[str]:
     numbers = {tensor: number for number, tensor in enumerate(plan.tensors)}
     roles = dict.fromkeys(plan.state, "state")
-    roles |= {p.tensor: "constant" if p.role == "constant" else "parameter" for p in plan.parameters}
+    roles |= {
+        p.tensor: "constant" if p.role == "constant" else "parameter" for p in plan.parameters
+    }
     yield f"ck-plan {FORMAT_VERSION}"
     yield f"arena {arena.size}"
     yield f"tensors {len(numbers)}"
@@ -68,7 +70,9 @@ def _operation_line(operation: Operation, numbers: dict[Tensor, int]) -> str:
     counts = f"{len(operation.reads)} {len(operation.writes)}"
     parts = [f"{operation.id} {operation.device} {operation.kind} {counts}"]
     for view in operation.reads + operation.writes:
-        axes = [f"{length} {stride}" for length, stride in zip(view.shape, view.strides, strict=True)]
+        axes = [
+            f"{length} {stride}" for length, stride in zip(view.shape, view.strides, strict=True)
+        ]
         parts.append(f"{numbers[view.tensor]} {view.offset} {_counted(axes)}")
     if operation.kind == "map":
         instructions, results = operation.program

@@ -30,7 +30,9 @@ class Declare(Protocol):
 
 
 def _misfit(x: Value, wanted: str, hint: str = "") -> CkError:
-    return CkError(f"it needs {wanted}, but its input has shape {format_shape(x.shape[1:])}", hint=hint)
+    return CkError(
+        f"it needs {wanted}, but its input has shape {format_shape(x.shape[1:])}", hint=hint
+    )
 
 
 def gemm(declare: Declare, x: Value, *, out_features: int, bias: bool = True) -> Value:
@@ -57,13 +59,19 @@ def conv(
     shape = (max(x.shape[1] // group, 1), *kernel_shape)
     filters = declare("weight", (out_channels, *shape), fan_in=math.prod(shape))
     offsets = declare("bias", (out_channels,)) if bias else None
-    return windows.conv(x, filters, offsets, pads=pads, strides=strides, dilations=dilations, group=group)
+    return windows.conv(
+        x, filters, offsets, pads=pads, strides=strides, dilations=dilations, group=group
+    )
 
 
-def batch_norm(declare: Declare, x: Value, *, epsilon: float = 1e-5, momentum: float = 0.9) -> Value:
+def batch_norm(
+    declare: Declare, x: Value, *, epsilon: float = 1e-5, momentum: float = 0.9
+) -> Value:
     starts = {"scale": 1, "bias": 0, RUNNING[0]: 0, RUNNING[1]: 1}
     vectors = [declare(name, x.shape[1:2], value=value) for name, value in starts.items()]
-    return normalization.batch_normalization(x, *vectors, epsilon=epsilon, momentum=momentum, training_mode=True)
+    return normalization.batch_normalization(
+        x, *vectors, epsilon=epsilon, momentum=momentum, training_mode=True
+    )
 
 
 def layer_norm(declare: Declare, x: Value, *, epsilon: float = 1e-5) -> Value:

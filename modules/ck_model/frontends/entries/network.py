@@ -59,14 +59,20 @@ class _Weights:
         self.declared = {name: constant(values) for name, values in (known or {}).items()}
         self.stream_position = 0
 
-    def declare(self, node: Node, name: str, shape: Shape, *, fan_in: int = 0, value: float = 0) -> Value:
+    def declare(
+        self, node: Node, name: str, shape: Shape, *, fan_in: int = 0, value: float = 0
+    ) -> Value:
         full = f"{node.name}/{name}"
         if full not in self.declared:
-            learns = name not in RUNNING and (matches(full, self._train) if self._train else not node.frozen)
+            learns = name not in RUNNING and (
+                matches(full, self._train) if self._train else not node.frozen
+            )
             # LeCun's variance of 1/fan_in keeps the first scores near zero, so that the first loss
             # is close to that of guessing and makes a fair yardstick for divergence.
             start, bound = (None, math.sqrt(3 / fan_in)) if fan_in else (value, 0.0)
-            weight = Weight(full, "trained" if learns else "frozen", start, bound, self.stream_position)
+            weight = Weight(
+                full, "trained" if learns else "frozen", start, bound, self.stream_position
+            )
             self.declared[full] = Value(weight, (), shape)
             self.stream_position += math.prod(shape)
         return self.declared[full]
@@ -94,7 +100,11 @@ def _whole(value: Any) -> Any:
     """JSON Schema takes 3.0 for an integer."""
     if isinstance(value, list):
         return [*map(_whole, value)]
-    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+    return (
+        int(value)
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+        else value
+    )
 
 
 def _with_classes(nodes: Sequence[Node], classes: int) -> list[Node]:

@@ -40,13 +40,18 @@ class FixedBatch:
     """Of the values that depend on the samples."""
 
     def add_input(self, value: Value) -> None:
-        self.twins[value] = Twin(Value(value.primitive, (), (self.in_file, *value.shape[1:]), value.dtype))
+        self.twins[value] = Twin(
+            Value(value.primitive, (), (self.in_file, *value.shape[1:]), value.dtype)
+        )
 
     def shape_in_file(self, value: Value) -> Shape:
         return self.twins[value].value.shape if value in self.twins else value.shape
 
     def apply(
-        self, op: str, call: Callable[[Sequence[Item | None]], list[Value]], inputs: Sequence[Item | None]
+        self,
+        op: str,
+        call: Callable[[Sequence[Item | None]], list[Value]],
+        inputs: Sequence[Item | None],
     ) -> list[Value]:
         twins = [self.twins.get(item) if isinstance(item, Value) else None for item in inputs]
         if (lead := next(filter(None, twins), None)) is None:
@@ -62,13 +67,23 @@ class FixedBatch:
         if op == "Expand" and isinstance(first, Value):
             axis = lead.axis + expected[0].rank - first.rank
             results = [expand(first, self._scaled(Twin(expected[0], axis)))]
-        elif op == "Resize" and isinstance(sizes := inputs[-1], np.ndarray) and sizes.dtype.kind == "i":
-            lengths = self._scaled(Twin(expected[0], lead.axis)) if len(sizes) == lead.value.rank else sizes
+        elif (
+            op == "Resize"
+            and isinstance(sizes := inputs[-1], np.ndarray)
+            and sizes.dtype.kind == "i"
+        ):
+            lengths = (
+                self._scaled(Twin(expected[0], lead.axis))
+                if len(sizes) == lead.value.rank
+                else sizes
+            )
             results = call([*inputs[:-1], np.array(lengths)])
         else:
             results = call(
                 [
-                    item if twin or slot < FIRST_ALIGNED_SLOT.get(op, 0) else self._widened(op, item, lead)
+                    item
+                    if twin or slot < FIRST_ALIGNED_SLOT.get(op, 0)
+                    else self._widened(op, item, lead)
                     for slot, (twin, item) in enumerate(zip(twins, inputs, strict=True))
                 ]
             )
@@ -111,7 +126,12 @@ class FixedBatch:
         is_matrix_axis = op == "MatMul" and axis >= len(item.shape) - 2
         must_match = op in ("Concat", "GRU", "LSTM", "GatherElements") or item.shape[axis] > 1
         is_list = isinstance(item, np.ndarray) and item.ndim < 2 and item.dtype.kind == "i"
-        if item.shape[axis] != lead.value.shape[lead.axis] or is_matrix_axis or is_list or not must_match:
+        if (
+            item.shape[axis] != lead.value.shape[lead.axis]
+            or is_matrix_axis
+            or is_list
+            or not must_match
+        ):
             return item
         value = item if isinstance(item, Value) else constant(item)
         rounds = range(item.shape[axis] // self.in_file // lead.step)
@@ -125,17 +145,30 @@ def check_samples_stay_apart(single: Graph, double: Graph) -> None:
     """The graph for two of the file's batches must give what the file's gives for each of them."""
     random = np.random.default_rng(0)
     weights: dict[Value, Array] = {
-        value: np.broadcast_to(random.normal(size=value.shape) if w.values is None else w.values, value.shape)
+        value: np.broadcast_to(
+            random.normal(size=value.shape) if w.values is None else w.values, value.shape
+        )
         for value, w in single.weights.items()
     }
     inputs = [
-        random.normal(size=value.shape) if value.dtype == "float" else random.integers(0, 2, value.shape, "i4")
+        random.normal(size=value.shape)
+        if value.dtype == "float"
+        else random.integers(0, 2, value.shape, "i4")
         for value in double.inputs
     ]
-    (together,) = evaluate(double.outputs[:1], weights | dict(zip(double.inputs, inputs, strict=True)))
+    (together,) = evaluate(
+        double.outputs[:1], weights | dict(zip(double.inputs, inputs, strict=True))
+    )
     for half, found in enumerate(np.split(together, 2)):
-        feeds = {value: np.split(both, 2)[half] for value, both in zip(single.inputs, inputs, strict=True)}
+        feeds = {
+            value: np.split(both, 2)[half]
+            for value, both in zip(single.inputs, inputs, strict=True)
+        }
         (expected,) = evaluate(single.outputs[:1], weights | feeds)
-        tolerance = (1e-9 if found.dtype == np.float64 else 1e-4) * np.nanmax(np.abs(expected), initial=0)
-        if found.shape != expected.shape or not np.allclose(found, expected, 0, tolerance, equal_nan=True):
+        tolerance = (1e-9 if found.dtype == np.float64 else 1e-4) * np.nanmax(
+            np.abs(expected), initial=0
+        )
+        if found.shape != expected.shape or not np.allclose(
+            found, expected, 0, tolerance, equal_nan=True
+        ):
             raise CkError(MIXES, hint=BATCH_HINT)

@@ -59,7 +59,9 @@ class Converter:
                 raise CkError(f"its input '{name}' is not a supported output of an earlier node")
         if node.op_type == "If":
             results = self._branch(node, opset, scope)
-        elif is_constant(node, (isinstance(scope[name], np.ndarray) for name in value_inputs(node))):
+        elif is_constant(
+            node, (isinstance(scope[name], np.ndarray) for name in value_inputs(node))
+        ):
             results = self._fold(node, opset, scope)
         elif find_operator(node.op_type, opset):
             results = self._apply(node, opset, scope)
@@ -76,9 +78,13 @@ class Converter:
         if node.op_type == "BatchNormalization" and exported_for_training(node):
             attributes["training_mode"] = True
             for slot in STATISTICS_SLOTS if self.statistics is not None else ():
-                inputs[slot] = self._running(f"{node.output[0]}.input{slot}", scope[node.input[slot]])
+                inputs[slot] = self._running(
+                    f"{node.output[0]}.input{slot}", scope[node.input[slot]]
+                )
         call = partial(operator, attributes=attributes, outputs=len(node.output))
-        return self.fixed_batch.apply(node.op_type, call, inputs) if self.fixed_batch else call(inputs)
+        return (
+            self.fixed_batch.apply(node.op_type, call, inputs) if self.fixed_batch else call(inputs)
+        )
 
     def _running(self, name: str, item: Item) -> Value:
         assert self.statistics is not None
@@ -125,10 +131,13 @@ class Converter:
         given = {name: value for name, value in given.items() if value.type}
         given |= {item.name: item for item in node.attribute}
         types = [
-            _type_of(self._array_or_stand_in(scope[name])) if name else TypeProto() for name in node.input
+            _type_of(self._array_or_stand_in(scope[name])) if name else TypeProto()
+            for name in node.input
         ]
         body = _function_body(node, schema, opset, types)
-        inner: Scope = {new: scope[old] for new, old in zip(body.input, node.input, strict=False) if old}
+        inner: Scope = {
+            new: scope[old] for new, old in zip(body.input, node.input, strict=False) if old
+        }
         absent = set(body.input) - inner.keys()
         for step in body.node:
             step.input[:] = ["" if name in absent else name for name in step.input]
@@ -142,7 +151,9 @@ class Converter:
         return [inner.get(name, np.zeros(0)) for name in body.output]
 
 
-def _function_body(node: NodeProto, schema: Any, opset: int, types: Sequence[TypeProto]) -> FunctionProto:
+def _function_body(
+    node: NodeProto, schema: Any, opset: int, types: Sequence[TypeProto]
+) -> FunctionProto:
     def nearest(versions: Sequence[int]) -> int:
         return max((version for version in versions if version <= opset), default=min(versions))
 

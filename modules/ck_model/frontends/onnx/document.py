@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, inliner, numpy_helper
+from onnx import (
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    ValueInfoProto,
+    helper,
+    inliner,
+    numpy_helper,
+)
 
 from ck import CkError
 from ck_model.graph.values import Array
@@ -157,7 +166,9 @@ def nodes_in_training_mode(model: ModelProto) -> list[str]:
         if node.op_type == "Constant" and "value" in attributes_of(node):
             stored[node.output[0]] = attributes_of(node)["value"]
     flags = {name: item for name, item in stored.items() if item.data_type == item.BOOL}
-    raised = {name for name, item in flags.items() if not item.external_data and values_of(item).all()}
+    raised = {
+        name for name, item in flags.items() if not item.external_data and values_of(item).all()
+    }
     return [
         name_of(node)
         for node in live_nodes(graph)

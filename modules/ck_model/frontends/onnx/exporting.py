@@ -7,9 +7,15 @@ from google.protobuf.message import EncodeError
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
 from ck import CkError
-from ck_model.frontends.onnx.document import FX_NODE_KEY, STATISTICS_SLOTS, inputs_of, live_nodes, note_of
-from ck_model.graph.values import Array
 from ck_model.data.preprocessing import SCALING_KEY, Recipe
+from ck_model.frontends.onnx.document import (
+    FX_NODE_KEY,
+    STATISTICS_SLOTS,
+    inputs_of,
+    live_nodes,
+    note_of,
+)
+from ck_model.graph.values import Array
 
 MEAN, STD, CENTRED, SCALED = (f"ck.input.{name}" for name in ("mean", "std", "centred", "scaled"))
 

@@ -51,7 +51,9 @@ def replace_head(graph: GraphProto, head: Head, classes: int) -> None:
     """Its weights become zeros, and the shapes that the file notes are brought in line."""
     old, names = head.classes, {tensor.name for tensor, _ in head.tensors}
     if sum(name in names for node in graph.node for name in node.input) > len(names):
-        raise CkError(f"its last layer scores {old} classes, and cannot be replaced: it shares a weight")
+        raise CkError(
+            f"its last layer scores {old} classes, and cannot be replaced: it shares a weight"
+        )
     for tensor, axis in head.tensors:
         shape = list(tensor.dims)
         shape[axis if axis >= 0 or old not in shape else shape.index(old)] = classes

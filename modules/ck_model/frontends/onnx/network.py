@@ -40,7 +40,9 @@ class OnnxNetwork:
     def inputs(self) -> list[InputSpec]:
         if not self.declared_inputs:
             raise CkError("it has no inputs")
-        return [InputSpec(item.name, _dtype(item), _lengths(item)[1:]) for item in self.declared_inputs]
+        return [
+            InputSpec(item.name, _dtype(item), _lengths(item)[1:]) for item in self.declared_inputs
+        ]
 
     def for_prediction(self, inputs: Sequence[Value], outputs: int | None = None) -> Graph:
         """Of the first `outputs`, with every weight as a constant."""
@@ -63,7 +65,9 @@ class OnnxNetwork:
         replace_head(graph, head, classes)
         return [tensor.name for tensor, _ in head.tensors]
 
-    def for_training(self, inputs: Sequence[Value], train: Sequence[str], classes: int | None) -> Trainable:
+    def for_training(
+        self, inputs: Sequence[Value], train: Sequence[str], classes: int | None
+    ) -> Trainable:
         new_head = self.prepare(classes)
         nodes = live_nodes(self.model.graph, 1)
         stored = self._stored(nodes, train, new_head, classes or 1)
@@ -75,9 +79,13 @@ class OnnxNetwork:
         weights = [item for item in stored.values() if isinstance(item, Value) and item in read]
         weights += run.statistics.values()
         head = [value for value in weights if any(stored[name] is value for name in new_head)]
-        return Trainable(training, testing, weights, [*node_names(nodes)], head, None, _warnings(nodes, stored))
+        return Trainable(
+            training, testing, weights, [*node_names(nodes)], head, None, _warnings(nodes, stored)
+        )
 
-    def _stored(self, nodes: list[NodeProto], train: Sequence[str], new_head: list[str], classes: int) -> Scope:
+    def _stored(
+        self, nodes: list[NodeProto], train: Sequence[str], new_head: list[str], classes: int
+    ) -> Scope:
         """Float initializers are weights, but for the scalars that are not trained."""
         chosen, stored = choose_trained(self.model.graph, nodes, train), dict[str, Item]()
         first_readers = {
@@ -90,7 +98,9 @@ class OnnxNetwork:
             if name in new_head[:1]:
                 weight = Weight(name, "trained", bound=1 / math.sqrt(values.size / classes))
             else:
-                weight = Weight(name, "trained" if name in chosen or name in new_head else "frozen", values)
+                weight = Weight(
+                    name, "trained" if name in chosen or name in new_head else "frozen", values
+                )
             is_weight = values.size and (weight.role == "trained" or document.is_weight(tensor))
             with origin(first_readers.get(name, "_")):
                 stored[name] = Value(weight, (), values.shape) if is_weight else values
@@ -100,7 +110,9 @@ class OnnxNetwork:
 class _Run:
     """The nodes that lead to some outputs, and what they start from."""
 
-    def __init__(self, network: OnnxNetwork, nodes: list[NodeProto], stored: Scope, outputs: int | None) -> None:
+    def __init__(
+        self, network: OnnxNetwork, nodes: list[NodeProto], stored: Scope, outputs: int | None
+    ) -> None:
         self._network, self._nodes, self._stored = network, nodes, stored
         self._opset = document.opset_of(network.model.opset_import)
         self._outputs = [item.name for item in network.model.graph.output[:outputs]]
@@ -116,16 +128,25 @@ class _Run:
         converter.run(self._nodes, self._opset, scope)
         if missing := [name for name in self._outputs if name not in scope]:
             raise CkError(f"its output '{missing[0]}' is not a supported output of any node")
-        return [item if isinstance(item, Value) else constant(item) for item in map(scope.__getitem__, self._outputs)]
+        return [
+            item if isinstance(item, Value) else constant(item)
+            for item in map(scope.__getitem__, self._outputs)
+        ]
 
     def check_batch(self, inputs: Sequence[Value]) -> None:
         if batch := self._fixed_batch(inputs):
             resized = ([_with_batch(value, n * batch.in_file) for value in inputs] for n in (1, 2))
-            check_samples_stay_apart(*(build_graph(partial(self.forward, one), one)[0] for one in resized))
+            check_samples_stay_apart(
+                *(build_graph(partial(self.forward, one), one)[0] for one in resized)
+            )
 
     def _fixed_batch(self, inputs: Sequence[Value]) -> FixedBatch | None:
         in_file = (*_lengths(self._network.declared_inputs[0]), None)[0] if inputs else None
-        return FixedBatch(in_file, inputs[0].shape[0]) if in_file and in_file != inputs[0].shape[0] else None
+        return (
+            FixedBatch(in_file, inputs[0].shape[0])
+            if in_file and in_file != inputs[0].shape[0]
+            else None
+        )
 
 
 def _as_item(value: Value, declared: ValueInfoProto, batch: FixedBatch | None) -> Item:
@@ -134,7 +155,11 @@ def _as_item(value: Value, declared: ValueInfoProto, batch: FixedBatch | None) -
         if batch:
             batch.add_input(value)
         return value
-    array = np.broadcast_to(value.array[:1], (batch.in_file, *value.shape[1:])) if batch else value.array
+    array = (
+        np.broadcast_to(value.array[:1], (batch.in_file, *value.shape[1:]))
+        if batch
+        else value.array
+    )
     return array.astype(numpy_type(declared))
 
 
@@ -160,12 +185,18 @@ def _warnings(nodes: list[NodeProto], stored: Scope) -> list[str]:
         or (node.op_type == "Cast" and other.intersection(node.input))
     ]
     names += sorted(other & multiplied)
-    return [f"only float32 initializers are trained, so these stay fixed: {listed(names)}"] if names else []
+    return (
+        [f"only float32 initializers are trained, so these stay fixed: {listed(names)}"]
+        if names
+        else []
+    )
 
 
 def numpy_type(item: ValueInfoProto) -> np.dtype[np.generic]:
     kind = item.type.tensor_type.elem_type
-    return helper.tensor_dtype_to_np_dtype(kind if kind in TensorProto.DataType.values() and kind else TensorProto.STRING)
+    return helper.tensor_dtype_to_np_dtype(
+        kind if kind in TensorProto.DataType.values() and kind else TensorProto.STRING
+    )
 
 
 def _dtype(item: ValueInfoProto) -> DType:
@@ -175,4 +206,6 @@ def _dtype(item: ValueInfoProto) -> DType:
 
 
 def _lengths(item: ValueInfoProto) -> tuple[int | None, ...]:
-    return tuple(axis.dim_value if axis.dim_value > 0 else None for axis in item.type.tensor_type.shape.dim)
+    return tuple(
+        axis.dim_value if axis.dim_value > 0 else None for axis in item.type.tensor_type.shape.dim
+    )

@@ -36,7 +36,9 @@ def check_supported(nodes: Sequence[NodeProto], opset: int, constants: Iterable[
         raise CkError(f"unsupported operations:{lines}", hint="docs/models.md lists the others")
 
 
-def _unsupported(nodes: Iterable[NodeProto], opset: int, constants: set[str]) -> Iterator[tuple[str, NodeProto]]:
+def _unsupported(
+    nodes: Iterable[NodeProto], opset: int, constants: set[str]
+) -> Iterator[tuple[str, NodeProto]]:
     for node in nodes:
         op, known = node.op_type, [name in constants for name in value_inputs(node)]
         if node.domain not in STANDARD_DOMAINS:

@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 from onnx import GraphProto, NodeProto, TensorProto
 
-from ck_model.frontends.onnx.document import STATISTICS_SLOTS, is_float, note_of, original_name, value_inputs
+from ck_model.frontends.onnx.document import (
+    STATISTICS_SLOTS,
+    is_float,
+    note_of,
+    original_name,
+    value_inputs,
+)
 from ck_model.frontends.selection import matches
 from ck_model.operators.registry import find_operator
 
