@@ -6,9 +6,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from machine import count_cpus
-
 from ck import CkError
+from ck_model.engines.machine import count_cpus
+
+ONLY_FOR = {
+    **dict.fromkeys(("epochs", "schedule", "target_accuracy", "save"), ("torch", "jax")),
+    **dict.fromkeys(("torch_mode", "memory_format"), ("torch",)),
+}
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,12 @@ class Options:
     steps: int | None
     epochs: int | None
     learning_rate: float
+    schedule: str | None
+    target_accuracy: float | None
     seed: int
     save: Path | None
+    torch_mode: str | None
+    memory_format: str | None
     graph: Path | None
     init_op: str | None
     train_op: str | None
@@ -33,6 +41,9 @@ def parse_options(words: list[str]) -> Options:
     options = Options(gpu=_gpu_number(given.pop("device"), given["engine"]), **given)
     if options.steps and options.epochs:
         raise CkError("give either --steps or --epochs, not both")
+    for name, engines in ONLY_FOR.items():
+        if given[name] is not None and options.engine not in engines:
+            raise CkError(f"--engine={options.engine} takes no --{name}")
     return options
 
 
@@ -46,8 +57,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--steps", type=positive_integer)
     parser.add_argument("--epochs", type=positive_integer)
     parser.add_argument("--learning_rate", type=float, required=True)
+    parser.add_argument("--schedule", choices=["linear", "cosine", "constant"])
+    parser.add_argument("--target_accuracy", type=float)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", type=Path)
+    parser.add_argument("--torch_mode", choices=["eager", "compile"])
+    parser.add_argument("--memory_format", choices=["contiguous", "channels_last"])
     parser.add_argument("--graph", type=Path)
     parser.add_argument("--init_op")
     parser.add_argument("--train_op")

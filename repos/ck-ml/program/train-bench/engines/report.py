@@ -4,8 +4,9 @@ import json
 import statistics
 from pathlib import Path
 
-from machine import peak_memory_mb
 from options import Options
+
+from ck_model.engines.machine import peak_memory_mb
 
 Characteristics = dict[str, str | float]
 

@@ -4,13 +4,13 @@ import time
 
 import numpy as np
 import tensorflow as tf
-from machine import processor_name, require_gpu
 from options import Options
 from report import Characteristics, speed
 from tensorflow_feeds import Feed, describe_feed, has_open_length, likely_lengths, synthetic_feed
 from tensorflow_graph import find_init, find_train, first_line, placeholders_of, read_graph
 
 from ck import CkError
+from ck_model.engines.machine import processor_name, require_gpu
 
 DEFAULT_STEPS = 20
 
@@ -18,8 +18,6 @@ DEFAULT_STEPS = 20
 def time_graph(options: Options) -> Characteristics:
     if options.graph is None:
         raise CkError("--engine=tensorflow needs --graph=FILE.pb")
-    if options.epochs or options.save:
-        raise CkError("--engine=tensorflow only times --steps: it takes no --epochs or --save")
     device, device_name = _choose_device(options.gpu)
     graph = read_graph(options.graph, device)
     init, train = find_init(graph, options.init_op), find_train(graph, options.train_op)

@@ -1,0 +1,1 @@
+"""What the programs that run a model in another framework share."""
