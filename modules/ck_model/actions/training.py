@@ -117,6 +117,8 @@ def check(
     target_accuracy: float | None = None,
     init_op: str | None = None,
     train_op: str | None = None,
+    torch_mode: str | None = None,
+    memory_format: str | None = None,
 ) -> CheckedModel:
     """Check that a model can be trained with these options, and say which back ends it needs.
 
@@ -127,6 +129,8 @@ def check(
         target_accuracy: The test accuracy at which training is to stop.
         init_op: The operation that initialises a TensorFlow graph's variables.
         train_op: The operation that runs one training step of a TensorFlow graph.
+        torch_mode: For PyTorch: eager or compile.
+        memory_format: For PyTorch: contiguous or channels_last.
 
     Example:
         ck check model:lenet --device=opencl
@@ -136,11 +140,15 @@ def check(
 
     devices = {parse_device(model.device)}
     _check_engine(engine, model.device, model.graph, model.placement)
-    for option, value in ("init_op", init_op), ("train_op", train_op):
-        if value and engine != "tensorflow":
-            raise CkError(f"--engine={engine} takes no --{option}", hint="use --engine=tensorflow")
-    if profile and engine != "native":
-        raise CkError(f"--engine={engine} takes no --profile", hint="use --engine=native")
+    for owner, options in {
+        "native": {"profile": profile},
+        "torch": {"torch_mode": torch_mode, "memory_format": memory_format},
+        "tensorflow": {"init_op": init_op, "train_op": train_op},
+    }.items():
+        for option, value in options.items():
+            if value and engine != owner:
+                hint = f"use --engine={owner}"
+                raise CkError(f"--engine={engine} takes no --{option}", hint=hint)
     if engine == "tensorflow":
         if save is not None:
             raise CkError("--engine=tensorflow cannot --save its weights")

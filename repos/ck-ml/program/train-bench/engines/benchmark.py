@@ -3,12 +3,15 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from network import read_network
 from options import Options
 from report import Characteristics, write_report
 from training import Trainer, train_and_test
 
+from ck_model.plans.weights import read_weights, weight_words
 from ck_model.run_files import Run, read_run
 
 
@@ -21,29 +24,32 @@ def run_benchmark(options: Options) -> None:
 
         measured = time_graph(options)
     else:
-        measured = _train_plan(read_run(Path.cwd()), options)
+        measured = _train(Path.cwd(), options)
     write_report(Path("tmp-ck-timer.json"), measured, options)
 
 
-def _train_plan(run: Run, options: Options) -> Characteristics:
-    trainer = _create_trainer(run, options)
+def _train(folder: Path, options: Options) -> Characteristics:
+    # The trainer reads the weights itself. A second copy would count towards its memory.
+    run = replace(read_run(folder), weights={})
+    trainer = _create_trainer(folder, run, options)
     measured = train_and_test(trainer, run, options)
     if options.save:
-        weights = trainer.weights()
-        in_order = (weights[parameter.tensor.name] for parameter in run.plan.parameters)
-        options.save.write_bytes(b"".join(values.astype("<f4").tobytes() for values in in_order))
+        weights = {**read_weights(folder / "weights.bin", run.plan), **trainer.weights()}
+        weight_words(run.plan, weights).tofile(options.save)
     data = "synthetic" if run.dataset.synthetic else "dataset"
     return {**measured, **trainer.describe(), "precision": "float32", "data": data}
 
 
-def _create_trainer(run: Run, options: Options) -> Trainer:
+def _create_trainer(folder: Path, run: Run, options: Options) -> Trainer:
     if options.engine == "torch":
+        import torch_layers
         from torch_trainer import TorchTrainer
 
-        return TorchTrainer(run.plan, run.weights, options)
+        return TorchTrainer(read_network(folder, run, torch_layers.KERNELS), options)
+    import jax_layers
     from jax_trainer import JaxTrainer
 
-    return JaxTrainer(run.plan, run.weights, options)
+    return JaxTrainer(read_network(folder, run, jax_layers.KERNELS), options)
 
 
 @contextlib.contextmanager

@@ -82,12 +82,21 @@ def _forward(results: Sequence[Node], arrays: Arrays) -> tuple[list[Array], Arra
     return evaluate(results, given, kernels), statistics
 
 
-def _test(network: Network, constants: Arrays, weights: Arrays, batch: Sequence[Array]) -> list[Array]:
-    return _forward(network.test, constants | weights | dict(zip(network.ports, batch, strict=True)))[0]
+def _test(
+    network: Network, constants: Arrays, weights: Arrays, batch: Sequence[Array]
+) -> list[Array]:
+    return _forward(
+        network.test, constants | weights | dict(zip(network.ports, batch, strict=True))
+    )[0]
 
 
 def _step(
-    network: Network, constants: Arrays, state: State, batch: Sequence[Array], step: Array, rate: Array
+    network: Network,
+    constants: Arrays,
+    state: State,
+    batch: Sequence[Array],
+    step: Array,
+    rate: Array,
 ) -> tuple[State, Array]:
     (weights, moments), rule = state, network.optimizer
     inputs = {STEP_NUMBER.name: step, **dict(zip(network.ports, batch, strict=True))}
@@ -108,7 +117,9 @@ def _step(
     return (weights | statistics | trained, moments), loss
 
 
-def _sgd(rule: Optimizer, weight: Array, gradient: Array, moments: Moments) -> tuple[Array, Moments]:
+def _sgd(
+    rule: Optimizer, weight: Array, gradient: Array, moments: Moments
+) -> tuple[Array, Moments]:
     if rule.weight_decay:
         gradient += rule.weight_decay * weight
     if not moments:

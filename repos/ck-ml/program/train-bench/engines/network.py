@@ -1,102 +1,126 @@
-"""A plan's forward operations, run over any framework's arrays.
+"""Reads the forward graph that `ck lower` wrote. The gradients are left to the framework."""
 
-The backward operations are never read, so that the gradients are the framework's own.
-"""
-
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from nodes import Kernels, Node, in_order, leaves
+from numpy.typing import NDArray
+from patterns import as_one_call, join_slices
 
 from ck import CkError
-from ck_model.plan import Operation, Plan, Tensor
-from ck_model.run_files import Floats
+from ck_model.passes.optimizers import Optimizer
+from ck_model.plans.plan import Plan
+from ck_model.plans.weights import as_shaped, word_type
+from ck_model.run_files import Run
 
-Array = Any
-Weights = Mapping[str, Floats]
-
-
-@dataclass(frozen=True)
-class Call:
-    """What a layer needs besides its inputs. `step` is None when predicting."""
-
-    operation: Operation
-    initial_weights: Weights
-    step: Array | None
-
-    @property
-    def is_training(self) -> bool:
-        return self.step is not None
-
-    @property
-    def output_shape(self) -> tuple[int, ...]:
-        return self.operation.outputs[0].shape
-
-    def attributes(self, *defaults: int) -> tuple[int, ...]:
-        """All of them: a plan may leave out the last ones."""
-        given = self.operation.attributes
-        return (*given, *defaults[len(given) :])
-
-    def constant(self, position: int) -> list[float]:
-        """An input that never changes, as the plain numbers that layers take for settings."""
-        return self.initial_weights[self.operation.inputs[position].storage].ravel().tolist()
-
-
-Layer = Callable[..., Array | tuple[Array, ...]]
+LEAVES = ("Input", "Weight", "Constant")
+TAKE_BOOLEANS = ("int_equal", "int_maximum", "int_minimum")
 
 
 @dataclass(frozen=True)
-class RunningAverage:
-    """How a batch norm's `running` statistics follow those of the `batch`."""
-
-    running: str
-    batch: str
-    momentum: float
-    variance_factor: float
-
-    @property
-    def batch_share(self) -> Floats:
-        """What multiplies the batch's row of means and its row of variances."""
-        return np.array([[1], [self.variance_factor]], np.float32) * (1 - self.momentum)
-
-
 class Network:
-    def __init__(self, plan: Plan, weights: Weights, layers: Mapping[str, Layer]) -> None:
-        self.plan = plan
-        self._weights = weights
-        self._layers = layers
-        self._forward = [item for item in plan.operations if item.phase == "forward"]
-        if unknown := {item.kind for item in self._forward} - layers.keys():
-            raise CkError(f"this engine has no layer for {', '.join(sorted(unknown))}")
-        self.averages = [self._average(item) for item in self._of_kind("batch_norm_update")]
-        self.trained = [tensor.name for tensor in plan.trained]
-        limits = [weights[item.inputs[1].storage].item() for item in self._of_kind("clip_scale")]
-        self.norm_limit: float | None = limits[0] if limits else None
+    folder: Path
+    plan: Plan
+    optimizer: Optimizer
+    loss: Node
+    """Of a training step, with dropout and the batch's statistics."""
+    test: tuple[Node, Node]
+    """The loss and the scores."""
 
-    def run(
-        self, weights: Mapping[str, Array], inputs: Array, labels: Array, step: Array | None
-    ) -> dict[str, Array]:
-        """Every tensor of the forward pass, for `read`."""
-        values = {**weights, self.plan.input.storage: inputs, self.plan.labels.storage: labels}
-        for operation in self._forward:
-            arguments = (read(values, tensor) for tensor in operation.inputs)
-            result = self._layers[operation.kind](Call(operation, self._weights, step), *arguments)
-            results = result if isinstance(result, tuple) else (result,)
-            for tensor, array in zip(operation.outputs, results, strict=True):
-                values[tensor.storage] = array
-        return values
+    @property
+    def ports(self) -> list[str]:
+        """The names of a batch's arrays."""
+        return [port.name for port in (*self.plan.inputs, self.plan.labels)]
 
-    def _of_kind(self, kind: str) -> list[Operation]:
-        return [operation for operation in self.plan.operations if operation.kind == kind]
+    @property
+    def trained(self) -> list[str]:
+        return [tensor.name for tensor in self.plan.trained]
 
-    def _average(self, update: Operation) -> RunningAverage:
-        saved, _, factors = update.inputs
-        momentum, variance_factor = self._weights[factors.storage].tolist()
-        return RunningAverage(update.outputs[2].storage, saved.storage, momentum, variance_factor)
+    def initial_values(self) -> Iterator[tuple[Node, NDArray[Any]]]:
+        """Each weight and constant. They are read one by one, to keep them out of peak memory."""
+        stored, offset = {}, 0
+        for parameter in self.plan.parameters:
+            stored[parameter.tensor.name] = parameter, offset
+            offset += 4 * parameter.tensor.size
+        with np.load(self.folder / "graph.npz") as constants:
+            for node in leaves([self.loss, *self.test], "Weight", "Constant"):
+                if node.kind == "Constant":
+                    values = constants[node["name"]]
+                else:
+                    parameter, offset = stored[node["name"]]
+                    tensor, file = parameter.tensor, self.folder / "weights.bin"
+                    words = np.fromfile(file, word_type(tensor), tensor.size, offset=offset)
+                    values = as_shaped(parameter, words)
+                yield node, values.astype(bool) if node.dtype == "bool" else values
 
 
-def read(values: Mapping[str, Array], tensor: Tensor) -> Array:
-    array = values[tensor.storage]
-    # A needless reshape would cost an eager framework one more node to differentiate.
-    return array if array.shape == tensor.shape else array.reshape(tensor.shape)
+def read_network(folder: Path, run: Run, kernels: Kernels) -> Network:
+    document = json.loads((folder / "graph.json").read_text())
+    nodes: list[Node] = []
+    with np.load(folder / "graph.npz") as constants:
+        for value in document["values"]:
+            if value["primitive"] == "Constant" and not value["shape"]:
+                value["attributes"]["number"] = constants[value["attributes"]["name"]].item()
+            node = _node(value, [nodes[number] for number in value["inputs"]], kernels)
+            nodes.append(as_one_call(node, kernels))
+    loss, *test = (nodes[document["results"][name]] for name in ("loss", "test_loss", "scores"))
+    join_slices(in_order([loss, *test]))
+    if unknown := {node.kind for node in in_order([loss, *test])} - {*kernels, *LEAVES}:
+        raise CkError(f"this engine cannot compute {', '.join(sorted(unknown))}")
+    return Network(folder, run.plan, Optimizer(**run.facts["optimizer"]), loss, (test[0], test[1]))
+
+
+def _node(value: Mapping[str, Any], inputs: Sequence[Node], kernels: Kernels) -> Node:
+    kind, attributes = value["primitive"], value["attributes"]
+    shape, dtype = tuple(value["shape"]), value["dtype"]
+    if kind == "Layer":
+        if attributes["name"] not in kernels or dtype != "float":
+            return inputs[0]  # the same, as primitives
+        # Cross-entropy's further arguments serve only the native gradient.
+        kind, inputs = (
+            attributes["name"],
+            inputs[1 : 3 if attributes["name"] == "cross_entropy" else None],
+        )
+    elif kind == "Elementwise":
+        kind = attributes["name"]
+        if kind == "select":
+            inputs = [_as(inputs[0], "bool"), *(_as(item, dtype) for item in inputs[1:])]
+        elif kind not in TAKE_BOOLEANS or any(item.dtype == "int" for item in inputs):
+            inputs = [_as(item, "int") if item.dtype == "bool" else item for item in inputs]
+        kind = kind if kind == "int_divide" else kind.removeprefix("int_")
+    elif kind == "Slice":
+        return _sliced(inputs[0], [range(*positions) for positions in attributes["region"]])
+    elif kind == "Assemble":
+        kind, attributes = _assembly(shape, attributes)
+    node = Node(kind, tuple(inputs), shape, dtype, attributes)
+    # A batch has its booleans as integers.
+    return Node("cast", (node,), shape, dtype) if (kind, dtype) == ("Input", "bool") else node
+
+
+def _as(node: Node, dtype: str) -> Node:
+    return node if node.dtype == dtype else Node("cast", (node,), node.shape, dtype)
+
+
+def _sliced(node: Node, region: Sequence[range]) -> Node:
+    """One axis at a time, and forwards, since PyTorch has no negative strides."""
+    for axis, positions in enumerate(region):
+        shape = (*node.shape[:axis], len(positions), *node.shape[axis + 1 :])
+        forwards = positions if positions.step > 0 else positions[::-1]
+        if shape != node.shape:
+            node = Node("slice", (node,), shape, node.dtype, {"axis": axis, "positions": forwards})
+        if positions != forwards:
+            node = Node("flip", (node,), shape, node.dtype, {"axis": axis})
+    return node
+
+
+def _assembly(shape: tuple[int, ...], attributes: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """In a forward graph, it either pads one input or joins several."""
+    first, *others = attributes["regions"]
+    widths = [(start, length - stop) for (start, stop, _), length in zip(first, shape, strict=True)]
+    if others:
+        return "concat", {"axis": [any(width) for width in widths].index(True)}
+    return "pad", {"widths": widths, "fill": attributes["fill"]}

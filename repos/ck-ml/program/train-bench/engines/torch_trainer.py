@@ -29,11 +29,19 @@ class TorchTrainer:
         convolutions = leaves([network.loss], "conv")
         filters = {node.inputs[1]["name"] for node in convolutions if not node.inputs[1].inputs}
         for node, values in network.initial_values():
-            tensor = torch.from_numpy(values).to(self._device).clone(memory_format=torch.contiguous_format)
-            self._tensors[node["name"]] = self._in_format(tensor) if node["name"] in filters else tensor
+            tensor = (
+                torch.from_numpy(values)
+                .to(self._device)
+                .clone(memory_format=torch.contiguous_format)
+            )
+            self._tensors[node["name"]] = (
+                self._in_format(tensor) if node["name"] in filters else tensor
+            )
         self._trained = [self._tensors[name].requires_grad_() for name in network.trained]
         self._optimizer = _create_optimizer(network.optimizer, self._trained)
-        self._reads_step = any(n["name"] == STEP_NUMBER.name for n in leaves([network.loss], "Input"))
+        self._reads_step = any(
+            n["name"] == STEP_NUMBER.name for n in leaves([network.loss], "Input")
+        )
         self._loss = self._function([network.loss], options.torch_mode == "compile")
         self._test = self._function(network.test, False)
         self._facts: Characteristics = {
@@ -78,7 +86,9 @@ class TorchTrainer:
         outputs = evaluate(results, zip(arguments, proxies, strict=True), KERNELS)
         graph.output([output.node for output in outputs])
         module = fx.GraphModule({}, graph)
-        forward = torch.compile(module, fullgraph=True, dynamic=False) if compiles else module.forward
+        forward = (
+            torch.compile(module, fullgraph=True, dynamic=False) if compiles else module.forward
+        )
         names, ports = [node["name"] for node in arguments], self._network.ports
 
         def call(batch: Batch) -> list[Tensor]:
@@ -109,7 +119,9 @@ class TorchTrainer:
 
 def _create_optimizer(rule: Optimizer, weights: list[Tensor]) -> torch.optim.Optimizer:
     if rule.name == "sgd":
-        return torch.optim.SGD(weights, 0, rule.momentum, weight_decay=rule.weight_decay, fused=True)
+        return torch.optim.SGD(
+            weights, 0, rule.momentum, weight_decay=rule.weight_decay, fused=True
+        )
     betas = rule.momentum, SECOND_MOMENTUM
     return torch.optim.AdamW(weights, 0, betas, EPSILON, rule.weight_decay, fused=True)
 

@@ -1,16 +1,18 @@
-"""The training loop and the test, by the rules of the native engine's training.c."""
+"""The training loop and the test, by the rules of the native engine's training.c and testing.c."""
 
 import math
 import time
-from typing import Protocol
+from typing import Any, Protocol
 
-from network import Weights
+import numpy as np
+from numpy.typing import NDArray
 from options import Options
 from report import Characteristics, Progress, speed
 
 from ck import CkError
-from ck_model.run_files import Floats, Run
-from ck_model.schedule import learning_rate_at
+from ck_model.plans.weights import Weights
+from ck_model.run_files import Batch, Run
+from ck_model.schedule import batch_indices, gather_batch, learning_rate_at
 
 DEFAULT_EPOCHS = 20
 DIVERGENCE_FACTOR = 50
@@ -19,56 +21,61 @@ DIVERGENCE_FACTOR = 50
 class Trainer(Protocol):
     """A model in some framework. Each method returns only once the device has finished."""
 
-    def train(self, inputs: Floats, labels: Floats, step: int, rate: float) -> float:
+    def train(self, batch: Batch, step: int, rate: float) -> float:
         """Take one step, and return the batch's loss before it."""
 
-    def predict(self, inputs: Floats, labels: Floats) -> tuple[float, Floats]:
+    def predict(self, batch: Batch) -> tuple[float, NDArray[Any]]:
         """The batch's loss and scores."""
 
-    def weights(self) -> Weights: ...
+    def weights(self) -> Weights:
+        """At least those that training changes."""
 
     def describe(self) -> Characteristics: ...
 
 
 def train_and_test(trainer: Trainer, run: Run, options: Options) -> Characteristics:
-    steps_per_epoch = len(run.dataset.train.labels) // run.plan.batch_size
-    steps = options.steps or (options.epochs or DEFAULT_EPOCHS) * steps_per_epoch
-    losses, durations_ms = _train(trainer, run, steps, options)
-    test_loss, accuracy = _test(trainer, run)
-    _check_loss(test_loss, losses[0], steps)
-    return {
-        **speed(durations_ms, run.plan.batch_size),
-        "first_loss": losses[0],
-        "final_loss": losses[-1],
-        "test_accuracy": accuracy,
-    }
-
-
-def _train(
-    trainer: Trainer, run: Run, steps: int, options: Options
-) -> tuple[list[float], list[float]]:
-    """Each step's loss and milliseconds."""
-    batches, progress = run.train_batches(options.seed), Progress(steps)
-    losses, durations_ms = [], []
-    for step in range(steps):
+    """Tests at the end and, if there is a target, after each epoch."""
+    samples, batch_size, target = run.dataset.train, run.plan.batch_size, options.target_accuracy
+    epoch = len(samples.labels) // batch_size
+    steps = options.steps or (options.epochs or DEFAULT_EPOCHS) * epoch
+    draws = batch_indices(len(samples.labels), batch_size, options.seed)
+    progress, losses, durations_ms = Progress(steps), [], []
+    first_start = time.perf_counter()
+    # The shuffle is not timed: in Python it takes longer than a framework's own would.
+    for step, indices in zip(range(steps), draws, strict=False):
         start = time.perf_counter()
-        rate = learning_rate_at(step, steps, options.learning_rate)
-        losses.append(trainer.train(*next(batches), step, rate))
+        batch = tuple(gather_batch(run.plan, run.dataset, samples, indices))
+        rate = learning_rate_at(step, steps, options.learning_rate, options.schedule or "linear")
+        losses.append(trainer.train(batch, step, rate))
         durations_ms.append((time.perf_counter() - start) * 1e3)
         _check_loss(losses[-1], losses[0], step + 1)
         progress.add(step + 1, losses[-1])
-    return losses, durations_ms
+        if step + 1 == steps or (target and (step + 1) % epoch == 0):
+            tested = _test(trainer, run)
+            _check_loss(tested["test_loss"], losses[0], step + 1)
+            if target:
+                tested["reached_target"] = tested["test_accuracy"] >= target
+                if tested["reached_target"]:
+                    tested["time_to_target_s"] = time.perf_counter() - first_start
+                    break
+    ends = {"first_loss": losses[0], "final_loss": losses[-1]}
+    return {**speed(durations_ms, batch_size), **ends, **tested}
 
 
-def _test(trainer: Trainer, run: Run) -> tuple[float, float]:
-    """The mean loss of the batches, and the accuracy over the labels that are not masked."""
-    losses, correct, counted = [], 0, 0
-    for inputs, labels in run.test_batches():
-        loss, scores = trainer.predict(inputs, labels)
-        losses.append(loss)
-        correct += int((scores.argmax(axis=1) == labels.ravel()).sum())
-        counted += int((labels >= 0).sum())
-    return sum(losses) / len(losses), correct / max(counted, 1)
+def _test(trainer: Trainer, run: Run) -> dict[str, float]:
+    """The loss and any accuracy, over the labels that are not masked."""
+    kind, total, correct, labelled = run.plan.loss_kind, 0.0, 0, 0
+    for batch in run.test_batches():
+        (loss, scores), labels = trainer.predict(batch), batch[-1].ravel()
+        if kind == "cross_entropy":
+            counted, is_right = labels >= 0, scores.argmax(axis=1) == labels
+        else:
+            counted, is_right = ~np.isnan(labels), (scores.ravel() > 0) == (labels > 0.5)
+        total += loss * int(counted.sum())
+        correct += int(is_right[counted].sum())
+        labelled += int(counted.sum())
+    accuracy = {} if kind == "squared" else {"test_accuracy": correct / max(labelled, 1)}
+    return {"test_loss": total / max(labelled, 1), **accuracy}
 
 
 def _check_loss(loss: float, first_loss: float, step: int) -> None:
