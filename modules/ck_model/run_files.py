@@ -22,7 +22,7 @@ from ck_model.schedule import batch_indices, dataset_line, gather_batch
 
 __all__ = ["Batch", "Floats", "Run", "read_run", "read_weights"]
 
-SAMPLE_TYPES = {1: np.dtype("u1"), 4: np.dtype("<i4"), 5: np.dtype("<f4")}
+SAMPLE_TYPES: dict[int, np.dtype[Any]] = {1: np.dtype("u1"), 4: np.dtype("<i4"), 5: np.dtype("<f4")}
 HEADER_SIZE = 4
 
 Floats = NDArray[np.float32]
@@ -67,9 +67,8 @@ def read_run(folder: Path) -> Run:
         test = _read_samples(folder / "test.bin", data.pop("test_count"), plan)
     except (OSError, ValueError, KeyError) as error:
         raise CkError(f"{folder} does not hold what ck lower writes: {error}") from error
-    dataset = Dataset(
-        train, test, **{n: tuple(v) if isinstance(v, list) else v for n, v in data.items()}
-    )
+    data.update((name, tuple(value)) for name, value in data.items() if isinstance(value, list))
+    dataset = Dataset(train, test, **data)
     weights = read_weights(folder / "weights.bin", plan)
     return Run(plan, weights, dataset, description.get("train", ()), description.get("facts", {}))
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ck_package.recipes.parameters import (
         checked_value,
         declared_options,
+        default_values,
         parameter_option,
         parameter_type,
         resolve_parameters,
@@ -99,6 +100,7 @@ __all__ = [
     "compile_step",
     "copy_payload",
     "declared_options",
+    "default_values",
     "digest",
     "fetch_checked",
     "file_digest",

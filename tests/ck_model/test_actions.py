@@ -1,5 +1,4 @@
 import os
-import re
 
 import pytest
 
@@ -7,7 +6,15 @@ from train_bench.graphs import FASHION_5K, odd_model, write_odd_dataset
 
 
 @pytest.mark.parametrize(
-    ("model", "parameter_count"), [("mlp", 203_530), ("lenet", 61_706), ("lstm-lm", 4_215_200)]
+    ("model", "parameter_count"),
+    [
+        ("mlp", 203_530),
+        ("lenet", 61_706),
+        ("lstm-lm", 4_215_200),
+        ("resnet18", 11_173_962),
+        ("mobilenet-v2", 2_236_682),
+        ("gpt", 867_328),
+    ],
 )
 def test_show_counts_the_parameters(cli, model, parameter_count):
     assert cli.json("show", f"model:{model}")["parameter_count"] == parameter_count
@@ -15,7 +22,7 @@ def test_show_counts_the_parameters(cli, model, parameter_count):
 
 def test_show_lists_ids_and_shapes(cli):
     lines = cli.ok("show", "model:lenet", "--batch_size=3").stdout.splitlines()
-    assert any("conv2/forward" in line and "3x16x10x10" in line for line in lines)
+    assert any("conv2/forward" in line and "3x10x10x16" in line for line in lines)
 
 
 def test_a_users_own_model_is_lowered(cli):
@@ -29,9 +36,9 @@ def test_a_users_own_model_is_lowered(cli):
 
 def test_a_bad_graph_is_reported_with_its_entry_and_node(cli):
     meta = odd_model()
-    meta["nodes"][2]["op"] = "Swish"
+    meta["nodes"][2]["op"] = "Swash"
     cli.add("model:odd", meta)
-    assert "local:model:odd: node 'relu1' (Swish)" in cli.fails("show", "model:odd").stderr
+    assert "local:model:odd: node 'relu1' (Swash)" in cli.fails("show", "model:odd").stderr
 
 
 def test_the_schema_refuses_a_malformed_model(cli):
@@ -60,12 +67,9 @@ def test_only_tensorflow_takes_the_names_of_operations(cli, option):
     cli.ok("check", "model", "--engine=tensorflow", "--graph=net.pb", f"{option}=go")
 
 
-def test_check_refuses_a_step_beyond_2_gib_and_names_a_batch_that_fits(cli):
-    error = cli.fails("check", "model:lenet", "--batch_size=1000000").stderr
-    assert "addresses 2 GiB" in error
-    size = int(re.search(r"--batch_size=(\d+) fits", error)[1])
-    cli.ok("check", "model:lenet", f"--batch_size={size}")
-    cli.fails("check", "model:lenet", f"--batch_size={2 * size}")
+def test_a_step_may_pass_2_gib_but_no_tensor_2_to_the_31_elements(cli):
+    cli.ok("check", "model:lenet", "--batch_size=100000")
+    assert "the limit is 2^31" in cli.fails("check", "model:lenet", "--batch_size=1000000").stderr
 
 
 @pytest.mark.parametrize(

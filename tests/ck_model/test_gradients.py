@@ -9,6 +9,7 @@ from train_bench.graphs import (
     odd_model,
     plan_of,
     small_language_model,
+    small_transformer,
     tangled_model,
 )
 
@@ -29,6 +30,11 @@ def test_gradients_agree_with_finite_differences(meta):
 
 def test_gradients_through_an_lstm_and_a_masked_loss_agree_with_finite_differences():
     plan = plan_of(small_language_model(), batch_size=2)
+    assert_gradients_agree_with_finite_differences(plan, (TOKENS, NEXT_TOKENS))
+
+
+def test_gradients_through_a_transformer_agree_with_finite_differences():
+    plan = plan_of(small_transformer(), batch_size=2)
     assert_gradients_agree_with_finite_differences(plan, (TOKENS, NEXT_TOKENS))
 
 

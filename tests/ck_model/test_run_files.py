@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
 
-from ck_model.dataset import read_dataset
-from ck_model.run_files import read_run, write_run_files
-from ck_model.synthetic import synthetic_dataset
 from train_bench.graphs import (
     FASHION_5K,
     chain,
+    lowered,
     plan_of,
     small_language_model,
     tangled_model,
@@ -16,18 +14,18 @@ from train_bench.graphs import (
 COLOUR = chain([3, 5, 5], ("flat", "Flatten", {}), ("scores", "Gemm", {"out_features": 1000}))
 
 
-def test_a_run_reads_back_with_each_test_sample_once(tmp_path):
-    plan, dataset = plan_of(tangled_model(), 7), read_dataset(write_odd_dataset(tmp_path / "data"))
-    write_run_files(tmp_path, plan, dataset, seed=0)
-    run = read_run(tmp_path)
-    assert run.plan == plan
+def test_a_run_reads_back_with_each_test_sample_once(cli):
+    run = lowered(cli, tangled_model(), 7, f"--data={write_odd_dataset(cli.home / 'data')}")
+    assert run.plan == plan_of(tangled_model(), 7)
     labels = np.concatenate([labels for _, labels in run.test_batches()])
-    assert labels.tolist() == [*dataset.test.labels, -1, -1, -1, -1, -1]
+    assert labels.tolist() == [*np.arange(23) % 3, -1, -1, -1, -1, -1]
 
 
 @pytest.mark.parametrize("meta", [COLOUR, small_language_model()], ids=["images", "tokens"])
-def test_synthetic_data_follows_the_seed_and_uses_wide_labels(meta):
-    first, again, other = (synthetic_dataset(plan_of(meta, 8), seed).train for seed in (1, 1, 2))
+def test_synthetic_data_follows_the_seed_and_uses_wide_labels(cli, meta):
+    first, again, other = (
+        lowered(cli, meta, 8, f"--seed={seed}").dataset.train for seed in (1, 1, 2)
+    )
     assert first.images.tobytes() == again.images.tobytes() != other.images.tobytes()
     assert 256 < first.labels.max() < plan_of(meta, 8).scores.shape[1]
 

@@ -83,3 +83,18 @@ def test_a_parameter_that_cks_own_option_hides_is_not_lost_in_silence(cli):
     assert "--params.action" in cli.fails("run", "program:p", "--action=test").stderr
     assert "--params.action" in cli.ok("run", "program:p", "--help").stdout
     assert "--params.debug" in cli.ok("run", "program:p", "--debug").stderr
+
+
+def test_a_default_may_depend_on_another_parameter(cli):
+    other = [{"when": {"rule": "fine"}, "default": 0.001}]
+    params = {"rule": {"default": "coarse"}, "rate": {"default": 0.1, "other_defaults": other}}
+    run = ["sh", "-c", "echo rate $#rate#$"]
+    cli.add("program:p", {"params": params, "run": run, "metrics": {"seen": r"rate (\S+)"}})
+    assert (
+        cli.json("run", "program:p", "--rule=fine", "--rate=0.1")["characteristics"]["seen"] == 0.1
+    )
+    points = cli.json("benchmark", "program:p", "--sweep.rule=coarse,fine", "--repetitions=1")[
+        "points"
+    ]
+    rates = [(point["params"]["rate"], point["statistics"]["seen"]["min"]) for point in points]
+    assert rates == [(0.1, 0.1), (0.001, 0.001)]

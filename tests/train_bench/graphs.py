@@ -2,12 +2,14 @@
 
 import json
 import struct
+import zlib
 
 import numpy as np
 
+from ck_model.compiling.training import Method, Task, compile_training
 from ck_model.evaluator import Evaluator
-from ck_model.graph import parse_graph
-from ck_model.lowering import lower_graph
+from ck_model.frontends.entries.network import EntryNetwork
+from ck_model.run_files import read_run
 from ck_model.schedule import initial_weights
 from support import ROOT
 
@@ -98,8 +100,23 @@ def small_language_model(max_gradient_norm=None):
     return meta | ({"max_gradient_norm": max_gradient_norm} if max_gradient_norm else {})
 
 
+def small_transformer():
+    nodes = [
+        node("embedding", "Embedding", "tokens", vocabulary=300, out_features=12),
+        node("positions", "PositionEmbedding", "embedding"),
+        node("norm", "LayerNormalization", "positions"),
+        node("qkv", "Gemm", "norm", out_features=36),
+        node("attention", "Attention", "qkv", heads=2, causal=True),
+        node("sum", "Add", "positions attention"),
+        node("widen", "Gemm", "sum", out_features=20),
+        node("gelu", "Gelu", "widen"),
+        node("words", "Gemm", "gelu", out_features=300),
+    ]
+    return {"input": {"name": "tokens", "shape": [5]}, "nodes": nodes, "output": "words"}
+
+
 def finite_difference(evaluator, name, index, batch, nudge=1e-6):
-    values = evaluator.weights[name].reshape(-1)
+    values = evaluator.weights[name].flat
     original, losses = values[index], []
     for nudged in original + nudge, original - nudge:
         values[index] = nudged
@@ -125,8 +142,18 @@ def assert_gradients_agree_with_finite_differences(plan, batch):
         np.testing.assert_allclose(gradient[indices], expected, rtol=1e-5, atol=1e-8, err_msg=name)
 
 
-def plan_of(meta, batch_size):
-    return lower_graph(parse_graph(meta), batch_size)
+def plan_of(meta, batch_size, **method):
+    task = Task(batch_size, (tuple(meta["input"]["shape"]),))
+    return compile_training(EntryNetwork(meta), task, Method(**method)).plan
+
+
+def lowered(cli, meta, batch_size, *options):
+    """What `ck lower` writes to the folder `lowered` of the home."""
+    name = f"model:m{zlib.crc32(json.dumps(meta).encode())}"
+    if not cli.json("list", name + "*")["lst"]:
+        cli.add(name, meta)
+    cli.ok("lower", name, f"--batch_size={batch_size}", "--folder=lowered", *options)
+    return read_run(cli.home / "lowered")
 
 
 def idx_bytes(values):

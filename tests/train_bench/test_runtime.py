@@ -3,62 +3,45 @@
 import json
 import os
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from ck_model.dataset import read_dataset
 from ck_model.evaluator import Evaluator
-from ck_model.run_files import read_run, write_run_files
-from ck_model.schedule import initial_weights
-from ck_model.synthetic import synthetic_dataset
-from support import ROOT, require
+from ck_model.plans.plan import names_with
+from ck_model.run_files import read_weights
+from lib_plan import sanitized
+from support import require
 from train_bench.graphs import (
     FASHION_5K,
     bundled,
     chain,
+    lowered,
     odd_model,
     plan_of,
     small_language_model,
+    small_transformer,
     tangled_model,
     write_odd_dataset,
 )
 
-SOURCE_FOLDER = ROOT / "repos/ck-ml/program/train-bench/src"
-SOURCES = [*sorted(SOURCE_FOLDER.glob("*.c")), *sorted(SOURCE_FOLDER.glob("kernels/*.c"))]
-GEMM = ROOT / "repos/ck-ml/package/lib-gemm"
-FLAGS = ["-std=gnu11", "-Wall", "-Wextra", "-Werror", f"-I{GEMM / 'include'}"]
-SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+SOURCES = sorted(sanitized.ML.glob("program/train-bench/src/*.c"))
 SEED = 2**63 + 5
 
 
 @pytest.fixture(scope="module")
 def executable(tmp_path_factory):
-    """lib-gemm is left uninstrumented, for speed: it has sanitizer tests of its own."""
-    folder, compiler = tmp_path_factory.mktemp("build"), require("gcc")
-    gemm_sources = sorted((GEMM / "src").glob("*.c"))
-    commands = [
-        [compiler, *FLAGS, "-O1", "-r", *gemm_sources, "-o", "gemm.o"],
-        [compiler, *FLAGS, *SANITIZERS, "-O1", "-c", *SOURCES],
-    ]
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda command: subprocess.run(command, cwd=folder, check=True), commands))
-    link = [compiler, *SANITIZERS, *folder.glob("*.o"), "-lm", "-pthread", "-o", "train-bench"]
-    subprocess.run(link, cwd=folder, check=True)
-    return folder / "train-bench"
+    return sanitized.build(tmp_path_factory, "train-bench", SOURCES)
 
 
 class Run:
     """A folder with a lowered model, in which the runtime can be started."""
 
-    def __init__(self, executable, folder, meta, dataset_folder, batch_size):
-        self.executable, self.folder = executable, folder
-        self.plan = plan_of(meta, batch_size)
-        self.dataset = (
-            read_dataset(dataset_folder) if dataset_folder else synthetic_dataset(self.plan, SEED)
-        )
-        write_run_files(folder, self.plan, self.dataset, SEED)
+    def __init__(self, executable, cli, meta, data, batch_size, *options):
+        self.executable, self.folder = executable, cli.home / "lowered"
+        options += (f"--data={data}",) if data else ()
+        self.files = lowered(cli, meta, batch_size, f"--seed={SEED}", *options)
+        self.plan, self.dataset = self.files.plan, self.files.dataset
 
     def start(self, *arguments, threads=1):
         return subprocess.run(
@@ -88,31 +71,30 @@ class Run:
 
 
 @pytest.fixture
-def odd(executable, tmp_path):
-    return Run(executable, tmp_path, odd_model(), write_odd_dataset(tmp_path / "data"), 7)
+def odd(executable, cli):
+    return Run(executable, cli, odd_model(), write_odd_dataset(cli.home / "data"), 7)
 
 
 def assert_matches_the_evaluator(run, steps, threads):
     losses = run.losses(f"--steps={steps}", "--save=trained.bin", threads=threads)
-    initial = initial_weights(run.plan, SEED)
+    initial = run.files.weights
     reference = Evaluator(run.plan, initial)
     expected_losses = reference.train(run.dataset, steps, 0.05, SEED)
     assert losses == pytest.approx(expected_losses, rel=1e-4)
     assert run.characteristics["first_loss"] == pytest.approx(expected_losses[0], rel=1e-4)
     assert run.characteristics["final_loss"] == pytest.approx(expected_losses[-1], rel=1e-4)
 
-    ends = np.cumsum([values.size for values in initial.values()])
-    trained = np.split(np.fromfile(run.folder / "trained.bin", "<f4"), ends[:-1])
-    for (name, before), after in zip(initial.items(), trained, strict=True):
+    trained = read_weights(run.folder / "trained.bin", run.plan)
+    for name in names_with(run.plan.parameters, "trained", "statistics", "frozen"):
         expected = reference.weights[name]
-        error = np.linalg.norm(after - expected.ravel())
-        assert error <= 1e-3 * np.linalg.norm(expected - before), name
+        error = np.linalg.norm(trained[name] - expected)
+        assert error <= 1e-3 * np.linalg.norm(expected - initial[name]), name
     return reference
 
 
 @pytest.mark.parametrize(("model", "threads"), [("mlp", 1), ("lenet", 2), ("branches", 2)])
-def test_bundled_models_train_as_in_numpy(executable, tmp_path, model, threads):
-    run = Run(executable, tmp_path, bundled(model), FASHION_5K, 32)
+def test_bundled_models_train_as_in_numpy(executable, cli, model, threads):
+    run = Run(executable, cli, bundled(model), FASHION_5K, 32)
     assert_matches_the_evaluator(run, steps=5, threads=threads)
 
 
@@ -121,8 +103,8 @@ def test_odd_shapes_train_as_in_numpy_over_several_epochs(odd, threads):
     assert_matches_the_evaluator(odd, steps=24, threads=threads)
 
 
-def test_every_op_on_images_trains_as_in_numpy(executable, tmp_path):
-    run = Run(executable, tmp_path, tangled_model(), write_odd_dataset(tmp_path / "data"), 7)
+def test_every_op_on_images_trains_as_in_numpy(executable, cli):
+    run = Run(executable, cli, tangled_model(), write_odd_dataset(cli.home / "data"), 7)
     assert_matches_the_evaluator(run, steps=5, threads=2)
     assert run.characteristics["data"] == "dataset"
 
@@ -131,16 +113,17 @@ def test_every_op_on_images_trains_as_in_numpy(executable, tmp_path):
     "meta",
     [
         small_language_model(max_gradient_norm=0.2),
+        small_transformer(),
         chain([40], ("fc", "Gemm", {"out_features": 300})),
     ],
-    ids=["tokens", "300 classes"],
+    ids=["tokens", "transformer", "300 classes"],
 )
-def test_synthetic_data_trains_and_scores_as_in_numpy(executable, tmp_path, meta):
-    run = Run(executable, tmp_path, meta, None, 64)
+def test_synthetic_data_trains_and_scores_as_in_numpy(executable, cli, meta):
+    run = Run(executable, cli, meta, None, 64)
     reference = assert_matches_the_evaluator(run, steps=5, threads=2)
-    ((inputs, labels),) = read_run(tmp_path).test_batches()
+    ((inputs, labels),) = run.files.test_batches()
     reference.predict(inputs, labels)
-    correct = reference.read(run.plan.scores).argmax(axis=1) == labels
+    correct = reference.read(run.plan.scores).argmax(axis=1).reshape(labels.shape) == labels
     assert run.characteristics["test_accuracy"] == pytest.approx(correct[labels >= 0].mean())
     assert run.characteristics["data"] == "synthetic"
 
@@ -192,15 +175,9 @@ def test_a_bad_run_fails_with_one_line(odd, arguments, message):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("ck-plan 1", "ck-plan 2", "plan.txt:1: expected a format version"),
-        ("4 7 1 11 13", "4 7 1 11 1300000", "a dimension that fits the arena"),
-        ("4 7 1 11 13", "4 7 1 11 12", "conv1/forward (conv): its shapes do not fit"),
-        ("4 3 2 2 1\n", "4 3 2 0 1\n", "pool1/forward (max_pool): its shapes do not fit"),
-        ("ports image", "ports nothing", "expected the name of a tensor, found 'nothing'"),
-        ("relu  1 pool1", "relu  2 pool1 pool1", "wrong number of operands"),
-        ("cpu relu ", "cpu swish ", "unknown kind of operation"),
-        ("cpu relu ", "abacus relu ", "relu1/forward: this build cannot run relu on the device"),
-        ("operations ", "operations 1", "found ''"),
+        ("ck-plan 2", "ck-plan 3", "plan.txt:1: expected a format version"),
+        ("cpu conv ", "cpu swish ", "kind of operation"),
+        ("cpu conv ", "abacus conv ", "conv1/forward"),
         ("dataset 53", "dataset 54", "train.bin is shorter than the plan says"),
         ("dataset 53 23", "dataset 53 22", "test.bin is longer than the plan says"),
     ],
@@ -212,6 +189,7 @@ def test_a_damaged_plan_is_refused(odd, old, new, message):
 
 
 def test_clang_has_no_warnings():
-    command = [require("clang"), *FLAGS, "-fsyntax-only", *SOURCES]
+    command = [require("clang"), *sanitized.FLAGS, "-fsyntax-only", *SOURCES]
+    command += sanitized.PLAN.glob("src/**/*.c")
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -18,7 +18,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from ck import CkError, Entry, as_flag, as_text, did_you_mean
 from ck_experiment.records.points import flattened
-from ck_package import checked_value, holds, parameter_type
+from ck_package import checked_value, default_values, holds, parameter_type
 from ck_program import MEASURING_OPTIONS, LaunchOptions, Place, RunOptions
 
 Choices = dict[str, Any]
@@ -161,7 +161,10 @@ def _expanded(written: str, word: str) -> Iterator[str]:
 
 def with_defaults(program: Entry, choices: Mapping[str, Any]) -> Choices:
     declared = program.meta.get("params", {})
-    defaults = {parameter_key(name): schema.get("default") for name, schema in declared.items()}
+    given = {name: choices[key] for name in declared if (key := parameter_key(name)) in choices}
+    defaults = {
+        parameter_key(name): value for name, value in default_values(program, given).items()
+    }
     return {key: value for key, value in {**defaults, **choices}.items() if value is not None}
 
 

@@ -124,7 +124,7 @@ def _chosen_weights(model: Trainable, patterns: Sequence[str]) -> list[Value]:
 def _adapted(
     model: Trainable, trained: list[Value], method: Method
 ) -> tuple[Trainable, list[Value]]:
-    """Without --train, only the adapters and a new head learn, and the last layer has no adapter."""
+    """Without --train, only adapters and a new head learn, and the last layer has no adapter."""
     left_out = set(model.new_head) | (
         set() if method.train else adapters.output_matrices(model.training)
     )
@@ -132,7 +132,7 @@ def _adapted(
     if not made:
         raise CkError(
             "--lora_rank finds no weight matrix to adapt",
-            hint="it adapts those of MatMul and Gemm nodes before the last, or those that --train names",
+            hint="it adapts MatMul and Gemm weights before the last, or those that --train names",
         )
     factors = [factor for adapter in made.values() for factor in (adapter.a, adapter.b)]
     direct = (

@@ -13,7 +13,7 @@ from ck_model.graph.values import Array, Gradients, Primitive, Value, build
 def _positions(indices: Array, length: int) -> tuple[tuple[Array, ...], Array]:
     """An index into the table for each pick, and whether it lies inside."""
     inside = (indices >= -length) & (indices < length)
-    outer, _, inner = np.indices(indices.shape, sparse=True)
+    outer, inner = np.arange(indices.shape[0])[:, None, None], np.arange(indices.shape[-1])
     return (outer, np.where(inside, indices, 0), inner), inside
 
 

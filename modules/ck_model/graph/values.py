@@ -35,7 +35,7 @@ class Origin(NamedTuple):
     phase: Phase = "forward"
 
 
-_origin = ContextVar("origin", default=Origin("_"))
+_origin = ContextVar("origin", default=Origin("_"))  # noqa: B039 (a tuple)
 _serials = itertools.count()
 
 

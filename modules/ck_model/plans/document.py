@@ -7,7 +7,7 @@ from ck_model.plans.views import Tensor, View
 
 
 def plan_to_json(plan: Plan) -> dict[str, Any]:
-    """Tensors are listed once, and known elsewhere by their position. Initial values are left out."""
+    """Tensors are listed once, and then known by their position. Initial values are left out."""
     numbers = {tensor: number for number, tensor in enumerate(plan.tensors)}
 
     def plain(item: object) -> Any:
@@ -32,7 +32,8 @@ def plan_from_json(document: dict[str, Any]) -> Plan:
         fields = _frozen(item)
         for side in "reads", "writes":
             fields[side] = tuple(View(**with_tensor(view)) for view in item[side])
-        return Operation(**fields | {"program": Program(*fields["program"])})
+        fields["program"] = Program(*fields["program"])
+        return Operation(**fields)
 
     fields = _frozen({name: value for name, value in document.items() if name != "tensors"})
     fields |= {name: tensors[fields[name]] for name in ("labels", "loss")}

@@ -19,10 +19,11 @@ from ck import (
     did_you_mean,
     schema_problems,
 )
+from ck_package.recipes.placeholders import Placeholders
 
 _KINDS = {"boolean": "flag", "string": "text", "array": "list"}
 _READERS: dict[str, Callable[[str], Any]] = {"integer": int, "number": float, "boolean": as_flag}
-_UNCONSTRAINING_KEYS = {"type", "format", "default", "description"}
+_UNCONSTRAINING_KEYS = {"type", "format", "default", "other_defaults", "description"}
 
 
 def declared_options(context: Context, cid: Cid) -> list[Option]:
@@ -45,14 +46,26 @@ def resolve_parameters(entry: Entry, given: Mapping[str, Any]) -> dict[str, Any]
     declared = entry.checked_meta().get("params", {})
     for name in given.keys() - declared.keys():
         raise CkError(f"{entry} has no parameter {name}", hint=did_you_mean(name, declared))
-    values = {name: schema.get("default") for name, schema in declared.items()}
-    for name, value in given.items():
-        values[name] = checked_value(entry, name, declared[name], value)
+    checked = {name: checked_value(entry, name, declared[name], given[name]) for name in given}
+    values = default_values(entry, checked) | checked
     if constraints := entry.meta.get("constraints"):
         from ck_package.recipes.constraints import check_constraints
 
         check_constraints(entry, constraints, values)
     return values
+
+
+def default_values(entry: Entry, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each parameter's ``default``, or the first of its ``other_defaults`` whose ``when`` holds."""
+    declared = entry.checked_meta().get("params", {})
+    usual = {name: schema.get("default") for name, schema in declared.items()}
+    chosen = Placeholders(str(entry), {**usual, **given})
+    return usual | {
+        name: case["default"]
+        for name, schema in declared.items()
+        for case in reversed(schema.get("other_defaults", ()))
+        if chosen.meet(case["when"])
+    }
 
 
 def parameter_type(schema: Mapping[str, Any], type_of_list: str = "string") -> str:

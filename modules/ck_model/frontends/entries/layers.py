@@ -121,6 +121,12 @@ def drop(declare: Declare, x: Value, *, ratio: float) -> Value:
     return dropout(x, ratio, training_mode=True)
 
 
+def normalized(declare: Declare, x: Value, *, axis: int | None = None) -> Value:
+    """By default over the last axis that has a choice, so that [classes, 1, 1] works."""
+    last = max((at for at in range(1, x.rank) if x.shape[at] > 1), default=-1)
+    return softmax(x, axis=last if axis is None else axis)
+
+
 def concat(declare: Declare, *values: Value, axis: int = 1) -> Value:
     if positive_axis(axis, values[0].rank) == 0:
         raise CkError("axis 0 is the batch, which cannot be joined")
@@ -151,4 +157,5 @@ LAYERS: dict[str, Callable[..., Value]] = {
     "MatMul": product,
     "PositionEmbedding": position_embedding,
     "Reshape": reshape_sample,
+    "Softmax": normalized,
 }
