@@ -32,7 +32,7 @@ def read_arrays(
         train = _samples(columns, 0, inputs, f"{path}, training row")
         test = _samples(columns, 1, inputs, f"{path}, test row")
     else:
-        train, test = hold_out(_samples(columns, 0, inputs, f"{path}, row"), path, options.seed)
+        train, test = hold_out(_samples(columns, 0, inputs, f"{path}, row"), path, options)
     dataset = Dataset(train, test, 1.0, 0.0)
     if inputs[0].dtype == "float" and train.images.dtype == np.uint8:
         return scale_pixels(dataset, path, options)

@@ -40,12 +40,14 @@ def fit_sample(found: tuple[int, ...], spec: InputSpec, what: str) -> tuple[int,
     )
 
 
-def hold_out(samples: Samples, path: Path, seed: int) -> tuple[Samples, Samples]:
+def hold_out(samples: Samples, path: Path, options: DataOptions) -> tuple[Samples, Samples]:
     """Nine tenths to train on and a seeded tenth to test on, each in its original order."""
+    if options.only_tests:
+        return samples, samples
     count = len(samples.labels)
     if count < 2:
         raise CkError(f"{path} needs at least 2 samples, to train and to test on, but has {count}")
-    order = np.argsort(splitmix64(seed, HOLD_OUT, count), kind="stable")
+    order = np.argsort(splitmix64(options.seed, HOLD_OUT, count), kind="stable")
     held = max(count // 10, 1)
     return _select(samples, np.sort(order[held:])), _select(samples, np.sort(order[:held]))
 

@@ -42,7 +42,7 @@ def read_images(folder: Path, spec: InputSpec, options: DataOptions, cache: Path
     if len(parts) == 2:
         test = _samples(parts[1], names, pixels[count:])
     else:
-        train, test = hold_out(train, folder, options.seed)
+        train, test = hold_out(train, folder, options)
     usual = IMAGENET if options.pretrained and target.channels == 3 else None
     return scale_pixels(Dataset(train, test, 1.0, 0.0, class_names=names), folder, options, usual)
 

@@ -8,7 +8,7 @@ from ck import CkError
 
 @dataclass(frozen=True)
 class DataOptions:
-    """How to read data. But for `pretrained`, each is the flag of the same name."""
+    """How to read data. But for the last two, each is the flag of the same name."""
 
     seed: int = 0
     size: int | None = None
@@ -19,11 +19,13 @@ class DataOptions:
     std: str = ""
     pretrained: bool = False
     """Whether the model comes with trained weights, and so expects ImageNet's scaling."""
+    only_tests: bool = False
+    """Whether nothing is trained, so that data without a test part is tested whole."""
 
     def allow_only(self, *names: str, path: Path, kind: str) -> None:
         """Refuse any other option, since it would have no effect on this kind of data."""
         for option in fields(self):
             is_given = getattr(self, option.name) != option.default
-            if is_given and option.name not in (*names, "seed", "pretrained"):
+            if is_given and option.name not in (*names, "seed", "pretrained", "only_tests"):
                 problem = f"--{option.name} has no effect on {path}, which holds {kind}"
                 raise CkError(problem, hint="leave it out")

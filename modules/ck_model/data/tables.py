@@ -34,7 +34,7 @@ def read_table(path: Path, spec: InputSpec, options: DataOptions, cache: Path) -
     samples = Samples(
         columns["features"], columns["labels"], locate=lambda row: f"{path}, line {lines[row]}"
     )
-    train, test = hold_out(samples, path, options.seed)
+    train, test = hold_out(samples, path, options)
     return Dataset(train, test, 1.0, 0.0, class_names=tuple(columns["classes"].tolist()))
 
 

@@ -42,7 +42,7 @@ def read_text(path: Path, spec: InputSpec, options: DataOptions, cache: Path) ->
     else:
         mark = len(codecs.BOM_UTF8) if start.startswith(codecs.BOM_UTF8) else 0
         tokens = np.asarray(np.memmap(path, np.uint8, "r"))[mark:]
-    return Dataset(*hold_out(_windows(path, tokens, length), path, options.seed), 1.0, 0.0)
+    return Dataset(*hold_out(_windows(path, tokens, length), path, options), 1.0, 0.0)
 
 
 def _window_length(path: Path, spec: InputSpec, asked: int | None) -> int:
