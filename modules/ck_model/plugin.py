@@ -16,4 +16,5 @@ def ck_actions() -> list[Callable[..., object]]:
         training.export,
         inference.freeze,
         inference.inspect,
+        inference.stage,
     ]

@@ -92,4 +92,7 @@ const char *executor_device_type(const Executor *executor);
  * member "profile" of a JSON object. `fill` writes the inputs before each round. It trains on. */
 void executor_write_profile(Executor *executor, FILE *file, void (*fill)(void *), void *context);
 
+/* Gives the same medians, one for each operation; release them with free. */
+double *executor_time_operations(Executor *executor, void (*fill)(void *), void *context);
+
 #endif

@@ -4,25 +4,23 @@ The native binary decodes and scales the image, so that every engine gets the sa
 """
 
 import argparse
-import json
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from runtimes import RUNTIMES, Runtime
 
 from ck import CkError
-from ck_model.labels import read_labels
-from ck_model.preprocessing import image_input, preprocessing_bytes
+from ck_model.data.labels import read_labels
+from ck_model.data.preprocessing import Recipe, image_input, preprocessing_bytes, usual_recipe
+from ck_model.engines.machine import count_cpus, peak_memory_mb, processor_name
+from ck_model.engines.ports import Array, Port
+from ck_model.engines.reporting import run_and_report, timed
+from ck_model.engines.runtimes import RUNTIMES, Runtime, blaming_graph
 
-sys.path.append(str(Path(__file__).parents[2] / "train-bench" / "engines"))
-from machine import count_cpus, peak_memory_mb, processor_name
+QUANTISED_SOFTMAX_STEP = 1 / 256
 
 
 def parse_options() -> argparse.Namespace:
@@ -39,49 +37,60 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
-@contextmanager
-def timed(durations_ms: list[float]) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    durations_ms.append((time.perf_counter() - start) * 1e3)
+def check_ports(runtime: Runtime) -> None:
+    for role, ports in ("input", runtime.inputs), ("output", runtime.outputs):
+        if len(ports) != 1:
+            raise CkError(f"it must have one {role}, not {len(ports)}")
+    (port,) = runtime.inputs
+    if not (port.is_real or port.holds_bytes) or not port.axes:
+        raise CkError(f"its input must be an image of floats or bytes, not {port.dtype}")
 
 
-@contextmanager
-def blaming(graph: Path) -> Iterator[None]:
-    try:
-        yield
-    except CkError as error:
-        raise CkError(f"{graph}: {error.message}", hint=error.hint) from error
-    except Exception as error:  # the runtimes' own classes share no other base
-        raise CkError(f"{graph}: {error}") from error
-
-
-def read_input(runtime: Runtime, options: argparse.Namespace) -> np.ndarray:
-    with blaming(options.graph):
-        image = replace(
-            image_input(runtime.sample, options.size), scales_itself=runtime.scales_itself
-        )
-    recipe = runtime.usual_recipe(image).overridden(options.mean, options.std, options.crop)
+def read_input(runtime: Runtime, options: argparse.Namespace) -> Array:
+    """The image, once for each sample of the model's batch."""
+    (port,) = runtime.inputs
+    batch_size, *sample = (axis if isinstance(axis, int) else 0 for axis in port.axes)
+    with blaming_graph(options.graph):
+        image = replace(image_input(sample, options.size), scales_itself=runtime.scales_itself)
+    usual = usual_recipe(image)
+    if port.holds_bytes:
+        usual = replace(Recipe.of_pixels(*port.pixel_scaling), crop=usual.crop)
+    recipe = usual.overridden(options.mean, options.std, options.crop)
     Path("preprocessing.txt").write_bytes(preprocessing_bytes(image, recipe))
     arguments = ["--model_folder=.", f"--image={options.image}", "--save_input=input.bin"]
     if status := subprocess.run([options.binary, *arguments]).returncode:
         sys.exit(status)
-    return runtime.encoded(np.fromfile("input.bin", "<f4").reshape(image.shape))
+    return np.fromfile("input.bin", "<f4").reshape(1, *image.shape).repeat(batch_size or 1, axis=0)
+
+
+def probabilities_of(port: Port, output: Array, batch_size: int) -> Array:
+    """Scores get a softmax, unless they are the result of one."""
+    scores = port.decoded(output).reshape(batch_size, -1)[0].astype(np.float64)
+    if scores.size < 2 or sum(length > 1 for length in output.shape[1:]) > 1:
+        raise CkError(f"its output, {list(output.shape)}, is not one score for each class")
+    if not np.isfinite(scores).all():
+        raise CkError("the model's scores are not finite")
+    # Quantised probabilities lose whatever rounds to zero, so their sum says little.
+    if scores.min() >= 0 and (port.scale == QUANTISED_SOFTMAX_STEP or abs(scores.sum() - 1) < 1e-2):
+        return scores
+    powers = np.exp(scores - scores.max())
+    return powers / powers.sum()
 
 
 def classify(options: argparse.Namespace) -> dict[str, object]:
     loading, preprocessing, predicting = [], [], []
-    with blaming(options.graph), timed(loading):
+    with blaming_graph(options.graph), timed(loading):
         runtime = RUNTIMES[options.engine](options.graph, options.threads)
+        check_ports(runtime)
     with timed(preprocessing):
-        inputs = read_input(runtime, options)
-    with blaming(options.graph):
+        images = read_input(runtime, options)
+    with blaming_graph(options.graph):
         with timed(loading):
-            runtime.feed(inputs)
+            runtime.feed([images])
         for _ in range(1 + options.runs):
             with timed(predicting):
-                output = runtime.predict()
-        probabilities = runtime.probabilities(output)
+                (output,) = runtime.predict()
+        probabilities = probabilities_of(runtime.outputs[0], output, len(images))
     labels = read_labels(options.labels, probabilities.size)
     ranking = np.argsort(-probabilities, kind="stable")
     for index in ranking[: options.top]:
@@ -101,13 +110,6 @@ def classify(options: argparse.Namespace) -> dict[str, object]:
     }
 
 
-def main() -> None:
-    sys.stdout.reconfigure(encoding="utf-8")
-    try:
-        Path("tmp-ck-timer.json").write_text(json.dumps(classify(parse_options()), indent=2) + "\n")
-    except CkError as error:
-        sys.exit("; ".join(filter(None, (f"image-classify: {error.message}", error.hint))))
-
-
 if __name__ == "__main__":
-    main()
+    sys.stdout.reconfigure(encoding="utf-8")
+    run_and_report("image-classify", lambda: classify(parse_options()))

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <plan.h>
 #include "predictions.h"
 #include "preprocessing.h"
+#include <plan.h>
 #include <plan_support.h>
 
 enum { MAX_RUNS = 1000000 };

@@ -91,7 +91,7 @@ static void write_medians(FILE *file, const char *key, Series *series, int count
     fputs("],\n", file);
 }
 
-void executor_write_profile(Executor *executor, FILE *file, void (*fill)(void *), void *context) {
+static Timings measure(Executor *executor, void (*fill)(void *), void *context) {
     const Plan *plan = executor->plan;
     int count = plan->step.count ? plan->step.count : plan->predict.count;
     Timings timings = {.tasks = plan->step.count ? executor->step : executor->predict,
@@ -99,9 +99,24 @@ void executor_write_profile(Executor *executor, FILE *file, void (*fill)(void *)
                        .launches = allocate(count, sizeof(Series)),
                        .operations = allocate(count, sizeof(Series))};
     time_rounds(executor, fill, context, &timings);
+    return timings;
+}
+
+double *executor_time_operations(Executor *executor, void (*fill)(void *), void *context) {
+    Timings timings = measure(executor, fill, context);
+    double *medians_ms = allocate(timings.count, sizeof(double));
+    for (int index = 0; index < timings.count; index++)
+        medians_ms[index] = sort_for_median(timings.operations[index], timings.rounds);
+    free(timings.launches);
+    free(timings.operations);
+    return medians_ms;
+}
+
+void executor_write_profile(Executor *executor, FILE *file, void (*fill)(void *), void *context) {
+    Timings timings = measure(executor, fill, context);
     fputs("  \"profile\": {\n", file);
-    write_medians(file, "operation_ms", timings.operations, count, timings.rounds);
-    write_medians(file, "launch_ms", timings.launches, count, timings.rounds);
+    write_medians(file, "operation_ms", timings.operations, timings.count, timings.rounds);
+    write_medians(file, "launch_ms", timings.launches, timings.count, timings.rounds);
     write_copies(file, executor);
     fprintf(file, "    \"batch_ms\": %.6g,\n", sort_for_median(timings.batch, timings.rounds));
     fprintf(file, "    \"step_ms\": %.6g\n  },\n", sort_for_median(timings.step, timings.rounds));

@@ -1,0 +1,1 @@
+"""Gets a model ready for infer-bench: its inputs, the outputs to expect, and its files."""
