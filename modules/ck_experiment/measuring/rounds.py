@@ -124,7 +124,7 @@ class RoundRunner(contextlib.ExitStack):
 
     def _built(self, job: PointJob, broken: dict[tuple[str, ...], CkError]) -> _BuiltJob:
         context, options, point = job.context, job.options, job.point
-        program = Program.choose(context, job.program, options.params)
+        program = Program.choose(context, job.program, options.params, options)
         if (place := Place.of(point.params)) not in self._places:
             machine, target = self.enter_context(machine_for(context, *place))
             self._places[place] = machine, target, Monitor(machine)

@@ -14,6 +14,7 @@ from ck_model.compiling.training import Method
 from ck_model.data.dataset import Dataset
 from ck_model.data.options import DataOptions
 from ck_model.data.random import check_seed
+from ck_model.data.reading import entry_data
 from ck_model.passes.optimizers import Optimizer
 from ck_model.passes.placement import place
 from ck_model.plans.plan import Plan, names_with
@@ -61,16 +62,27 @@ def prepare(
     dataset_path: Path | None = None,
     *,
     is_chosen: bool = False,
+    may_come_later: bool = False,
 ) -> Prepared:
     check_seed(model.seed)
     source, method = open_source(context, cid, model.graph), _method(options)
     reading = DataOptions(model.seed, **{n: v for n, v in vars(flags).items() if n != "data"})
-    data = Data(flags.data or dataset_path, is_chosen or flags.data is not None, reading)
+    is_chosen = is_chosen or flags.data is not None
+    data = Data(flags.data or dataset_path, is_chosen, reading, may_come_later)
     lowered, dataset = prepare_training(context, source, data, model.batch_size, method)
     for warning in lowered.facts["warnings"]:
         context.store.warn(f"{source.name}: {warning}")
     plan = place(lowered.plan, model.device, model.placement)
     return Prepared(plan, lowered, dataset, method, model.seed)
+
+
+def stored_data(context: Context, uoa: str, file_name: str) -> Path | None:
+    """The data of a dataset entry, unless that has to be installed first."""
+    entry = context.store.entry(Cid.parse(uoa if ":" in uoa else f"dataset:{uoa}"))
+    meta = entry.checked_meta()
+    if "files" in meta.get("deps", ()):
+        return None
+    return entry_data(entry.path, file_name or next(iter(meta.get("dataset_files", ())), ""))
 
 
 def _method(options: MethodOptions) -> Method:

@@ -111,6 +111,8 @@ def check(
     model: ModelOptions,
     method: MethodOptions,
     data: DataFlags,
+    dataset_uoa: str = "",
+    dataset_file: str = "",
     engine: str = "native",
     save: Path | None = None,
     profile: bool = False,
@@ -123,6 +125,8 @@ def check(
     """Check that a model can be trained with these options, and say which back ends it needs.
 
     Args:
+        dataset_uoa: A dataset entry to use instead of --data.
+        dataset_file: Which of its files to use, instead of the first.
         engine: What trains it: native, torch, jax or tensorflow.
         save: Where the trained weights are to go.
         profile: Whether each operation is to be timed.
@@ -135,9 +139,11 @@ def check(
     Example:
         ck check model:lenet --device=opencl
     """
-    from ck_model.actions.requests import prepare
+    from ck_model.actions.requests import prepare, stored_data
     from ck_model.passes.placement import parse_device
 
+    if data.data and dataset_uoa:
+        raise CkError("give either --data or a dataset entry, not both")
     devices = {parse_device(model.device)}
     _check_engine(engine, model.device, model.graph, model.placement)
     for owner, options in {
@@ -155,6 +161,7 @@ def check(
         for option, given in {
             **vars(method),
             **vars(data),
+            "dataset_uoa": dataset_uoa,
             "target_accuracy": target_accuracy,
         }.items():
             if given or given == 0:
@@ -165,7 +172,10 @@ def check(
         if save is not None:
             _check_destination(save, model.graph)
             _check_folder(save)
-        prepared = prepare(context, cid, model, method, data)
+        stored = stored_data(context, dataset_uoa, dataset_file) if dataset_uoa else None
+        prepared = prepare(
+            context, cid, model, method, data, stored, is_chosen=bool(stored), may_come_later=True
+        )
         if target_accuracy and prepared.plan.loss_kind == "squared":
             raise CkError("a squared loss has no accuracy, so it takes no --target_accuracy")
         for line in (
@@ -187,6 +197,7 @@ def lower(
     method: MethodOptions,
     data: DataFlags,
     dataset_path: Path | None = None,
+    dataset_file: str = "",
     dataset_chosen: bool = False,
     folder: Path | None = None,
     engine: str = "native",
@@ -195,6 +206,7 @@ def lower(
 
     Args:
         dataset_path: The folder of a dataset entry.
+        dataset_file: The file in it that holds the data, if it has several.
         dataset_chosen: Fail if the dataset does not fit, instead of using synthetic data.
         folder: Where to write the files; by default the current folder.
         engine: With torch or jax, also write the graph that they run.
@@ -203,13 +215,15 @@ def lower(
         ck lower model:mlp --dataset_path="$(ck find dataset:fashion-mnist-5k)" --folder=mlp-plan
     """
     from ck_model.actions.requests import prepare
+    from ck_model.data.reading import entry_data
 
     if dataset_path is None and dataset_chosen:
         raise CkError("--dataset_path is missing", hint="ck find dataset:NAME prints such a folder")
     if data.data and dataset_chosen:
         raise CkError("give either --data or a dataset entry, not both")
     _check_engine(engine, model.device, model.graph, model.placement)
-    prepared = prepare(context, cid, model, method, data, dataset_path, is_chosen=dataset_chosen)
+    stored = dataset_path and entry_data(dataset_path, dataset_file)
+    prepared = prepare(context, cid, model, method, data, stored, is_chosen=dataset_chosen)
     folder = folder or Path.cwd()
     names = prepared.write(folder, with_graph=engine != "native")
     kind = "dataset" if prepared.dataset else "synthetic"

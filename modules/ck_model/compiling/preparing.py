@@ -15,7 +15,7 @@ from ck_model.data import dataset as datasets
 from ck_model.data.dataset import Dataset, InputSpec, Misfit
 from ck_model.data.options import DataOptions
 from ck_model.data.preprocessing import DEFAULT_SIDE
-from ck_model.data.reading import read_data
+from ck_model.data.reading import holds_idx, read_data
 from ck_model.data.synthetic import synthetic_dataset
 from ck_model.data.text import DEFAULT_LENGTH
 from ck_model.frontends.network import blaming
@@ -23,14 +23,19 @@ from ck_model.graph.document import graph_to_json
 from ck_model.graph.values import Shape, format_shape
 from ck_model.plans.plan import Plan
 
+MOST_BYTE_TOKENS = 512
+"""A model that reads bytes has 256 tokens, and some special ones."""
+
 
 @dataclass(frozen=True)
 class Data:
-    """Where the samples come from. One that the user has not chosen may be swapped for synthetic."""
+    """Where the samples come from. Unless the user chose it, it may give way to synthetic data."""
 
     path: Path | None = None
     is_chosen: bool = False
     options: DataOptions = DataOptions()  # noqa: RUF009 (it is frozen)
+    may_come_later: bool = False
+    """Whether a dataset that is not at hand yet may need the options."""
 
 
 def load_plan(context: Context, cid: Cid, graph: Path | None, batch_size: int) -> Plan:
@@ -48,28 +53,65 @@ def prepare_training(
     if batch_size < 1:
         raise CkError(f"the batch size must be at least 1, not {batch_size}")
     specs, options = source.network.inputs, replace(data.options, pretrained=bool(source.files))
-    task, dataset = _task_without_data(specs, batch_size, options), None
-    try:
-        dataset = data.path and read_data(data.path, specs, options, context.home.cache / "data")
-        task = (
-            _task_for(dataset, source, task, data, method) if dataset and data.is_chosen else task
-        )
-    except Misfit:
-        if data.is_chosen:
-            raise
-    lowered = _lowered(context, source, task, method, options.seed)
-    try:
-        if dataset:
-            _check_fit(dataset, lowered)
-    except CkError:
-        if data.is_chosen:
-            raise
-        dataset = None
+    task, cache = _task_without_data(specs, batch_size, options), context.home.cache / "data"
+    dataset: Dataset | None
+    if data.path and data.is_chosen:
+        dataset = read_data(data.path, specs, options, cache)
+        task = _task_for(dataset, source, batch_size, data.path, method)
+        lowered = _lowered(context, source, task, method, options.seed)
+        _check_fit(dataset, lowered)
+        _warn_of_bytes(context, source, dataset, lowered.plan)
+    else:
+        lowered = _lowered(context, source, task, method, options.seed)
+        dataset = data.path and _if_it_fits(data.path, specs, options, cache, lowered)
+        if not data.may_come_later:
+            _refuse_unused(options, specs, task, data.path if dataset else None)
     if dataset and len(dataset.train.labels) < batch_size:
         count = len(dataset.train.labels)
         problem = f"a batch of {batch_size} needs more than the {count} training samples"
         raise CkError(problem, hint="use a smaller --batch_size")
     return lowered, dataset
+
+
+def _if_it_fits(
+    path: Path, specs: Sequence[InputSpec], options: DataOptions, cache: Path, lowered: Lowered
+) -> Dataset | None:
+    scaling = DataOptions(options.seed, mean=options.mean, std=options.std)
+    try:
+        dataset = read_data(path, specs, scaling, cache)
+    except Misfit:
+        return None
+    try:
+        _check_fit(dataset, lowered)
+    except CkError:
+        return None
+    return dataset
+
+
+def _refuse_unused(
+    options: DataOptions, specs: Sequence[InputSpec], task: Task, default: Path | None
+) -> None:
+    """Without chosen data, a length counts only if it is that of one of the model's axes."""
+    used = ["mean", "std"] if default else []
+    for spec, sample in zip(specs, task.samples, strict=True):
+        name = _length_option(spec)
+        if getattr(options, name) in sample and (
+            name == "size" or spec.dtype != "float" or None in spec.sample
+        ):
+            used.append(name)
+    if default:
+        options.allow_only(*used, path="the default dataset", kind="images of one size")
+    else:
+        options.allow_only(*used, path="synthetic data", kind="samples of the model's own shapes")
+
+
+def _warn_of_bytes(context: Context, source: Source, dataset: Dataset, plan: Plan) -> None:
+    are_bytes = plan.input.dtype == "int" and dataset.train.images.dtype == np.uint8
+    if are_bytes and source.files and plan.vocabulary > MOST_BYTE_TOKENS:
+        context.store.warn(
+            f"the text is read as bytes, but {source.name} has {plan.vocabulary:,} tokens: "
+            "give its --tokenizer"
+        )
 
 
 def synthetic_for(lowered: Lowered, seed: int) -> Dataset:
@@ -112,38 +154,43 @@ def _lowered(context: Context, source: Source, task: Task, method: Method, seed:
     return lowered_once(context, source.files, (source.meta, task, method), seed, lower)
 
 
-def open_length(spec: InputSpec, options: DataOptions) -> int:
-    """What an axis that the file leaves open is, if no data says."""
-    if spec.dtype == "float" and len(spec.sample) == 3:
-        return options.size or DEFAULT_SIDE
-    return options.sequence_length or DEFAULT_LENGTH
+def _length_option(spec: InputSpec) -> str:
+    """The option that sets the input's open axes."""
+    return "size" if spec.dtype == "float" and len(spec.sample) == 3 else "sequence_length"
 
 
 def _task_without_data(specs: Sequence[InputSpec], batch_size: int, options: DataOptions) -> Task:
-    samples = tuple(tuple(n or open_length(spec, options) for n in spec.sample) for spec in specs)
+    lengths = {
+        "size": options.size or DEFAULT_SIDE,
+        "sequence_length": options.sequence_length or DEFAULT_LENGTH,
+    }
+    samples = tuple(tuple(n or lengths[_length_option(s)] for n in s.sample) for s in specs)
     return Task(batch_size, samples, tuple(s.name for s in specs[1:] if s.name in USUAL_INPUTS))
 
 
-def _task_for(dataset: Dataset, source: Source, task: Task, data: Data, method: Method) -> Task:
+def _task_for(
+    dataset: Dataset, source: Source, batch_size: int, path: Path, method: Method
+) -> Task:
     (_, *others), more = source.network.inputs, dataset.train.more
     first, labels = dataset.train.images.shape[1:], dataset.train.labels
     for spec in others:
         if spec.name not in more and spec.name not in USUAL_INPUTS:
             hint = f"give --data an .npz file that has an array '{spec.name}'"
-            raise Misfit(f"{data.path} has nothing for the model's input '{spec.name}'", hint=hint)
+            raise Misfit(f"{path} has nothing for the model's input '{spec.name}'", hint=hint)
     samples = [
         more[s.name].shape[1:] if s.name in more else _filled_from(s.sample, first) for s in others
     ]
     unfed = tuple(spec.name for spec in others if spec.name not in more)
-    is_idx = data.path is not None and any(data.path.glob("*-ubyte*"))
-    may_change = method.loss in (None, "cross_entropy") and not is_idx
+    if method.loss == "squared" and len(dataset.class_names) > 2:
+        raise CkError(f"the labels in {path} are names, which --loss=squared cannot measure")
+    may_change = method.loss in (None, "cross_entropy") and not holds_idx(path)
     classes = (
         datasets.class_count(dataset)
         if may_change and (source.files or dataset.class_names)
         else None
     )
     is_real = labels.dtype.kind == "f"
-    return Task(task.batch_size, (first, *samples), unfed, labels.shape[1:], is_real, classes)
+    return Task(batch_size, (first, *samples), unfed, labels.shape[1:], is_real, classes)
 
 
 def _filled_from(sample: Sequence[int | None], other: Shape) -> Shape:

@@ -102,6 +102,7 @@ def check_binary_labels(dataset: Dataset) -> None:
             part.labels,
             lambda targets: ~((targets >= 0) & (targets <= 1)),
             "the label is {}, but a binary loss needs labels from 0 to 1",
+            "--loss=squared fits any numbers",
         )
 
 
@@ -127,10 +128,11 @@ def _refuse_first(
     column: Column,
     is_wrong: Callable[[NDArray[Any]], NDArray[np.bool_]],
     problem: str,
+    hint: str = "",
 ) -> None:
     if found := find_first(column, is_wrong):
         row, value = found
-        raise CkError(f"{part.locate(row)}: {problem.replace('{}', str(value), 1)}")
+        raise CkError(f"{part.locate(row)}: {problem.replace('{}', str(value), 1)}", hint=hint)
 
 
 def _all_labels(dataset: Dataset) -> NDArray[Any]:

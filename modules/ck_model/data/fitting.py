@@ -11,7 +11,7 @@ from ck import CkError
 from ck_model.data.columns import SelectedRows, format_shape
 from ck_model.data.dataset import Dataset, InputSpec, Misfit, Samples, Scaling, pixel_statistics
 from ck_model.data.options import DataOptions
-from ck_model.data.preprocessing import CHANNEL_COUNTS, Recipe
+from ck_model.data.preprocessing import CHANNEL_COUNTS, IMAGENET, Recipe
 from ck_model.data.random import splitmix64
 
 # A part of the seed's random stream that the batches, weights and synthetic data do not reach.
@@ -61,13 +61,12 @@ def _select(samples: Samples, rows: NDArray[np.intp]) -> Samples:
     )
 
 
-def scale_pixels(
-    dataset: Dataset, path: Path, options: DataOptions, usual: Recipe | None = None
-) -> Dataset:
-    """Scale by --mean and --std, or else by `usual`, or else by the training pixels' own."""
+def scale_pixels(dataset: Dataset, path: Path, options: DataOptions) -> Dataset:
+    """By --mean and --std, else as a pretrained model expects, else by the pixels' own."""
     shape = dataset.train.images.shape[1:]
     is_last = len(shape) == 3 and shape[0] not in CHANNEL_COUNTS and shape[2] in CHANNEL_COUNTS
     channels = shape[2 if is_last else 0] if len(shape) == 3 else 1
+    usual = IMAGENET if options.pretrained and channels == 3 else None
     if usual is None and not (options.mean and options.std):
         mean, deviation = pixel_statistics(dataset.train.images)
         if deviation == 0:

@@ -16,7 +16,7 @@ from ck_model.data.dataset import Dataset, InputSpec, Misfit, Samples
 from ck_model.data.fitting import hold_out, scale_pixels
 from ck_model.data.folders import list_folder
 from ck_model.data.options import DataOptions
-from ck_model.data.preprocessing import IMAGENET, ImageInput, image_input
+from ck_model.data.preprocessing import ImageInput, image_input
 
 TEST_FOLDERS = ("test", "val", "valid", "validation")
 ANNOTATION_SUFFIXES = (".txt", ".md", ".json", ".xml", ".csv")
@@ -31,6 +31,7 @@ def read_images(folder: Path, spec: InputSpec, options: DataOptions, cache: Path
     names = tuple(parts[0])
     if len(names) < 2:
         raise CkError(f"{folder} needs a subfolder of images for each of two or more classes")
+    _refuse_parts_as_classes(folder, names)
     for name, files in parts[-1].items():
         if name not in names:
             raise CkError(f"{files[0]} is of the class '{name}', which has no training images")
@@ -43,8 +44,11 @@ def read_images(folder: Path, spec: InputSpec, options: DataOptions, cache: Path
         test = _samples(parts[1], names, pixels[count:])
     else:
         train, test = hold_out(train, folder, options)
-    usual = IMAGENET if options.pretrained and target.channels == 3 else None
-    return scale_pixels(Dataset(train, test, 1.0, 0.0, class_names=names), folder, options, usual)
+    return scale_pixels(Dataset(train, test, 1.0, 0.0, class_names=names), folder, options)
+
+
+def is_annotation(file: Path) -> bool:
+    return file.suffix.lower() in ANNOTATION_SUFFIXES
 
 
 def _find_parts(folder: Path) -> list[Path]:
@@ -60,6 +64,17 @@ def _find_parts(folder: Path) -> list[Path]:
     return [found["train"], *tests[:1]]
 
 
+def _refuse_parts_as_classes(folder: Path, names: Sequence[str]) -> None:
+    classes = [folder / name for name in names]
+    if all(path.is_dir() and _has_only_folders(path) for path in classes):
+        inner, *others = {tuple(item.name for item in list_folder(path)) for path in classes}
+        if len(inner) > 1 and not others:
+            raise CkError(
+                f"the classes in {folder} may be {', '.join(names[:3])} or {', '.join(inner[:3])}",
+                hint="lay the images out as CLASS/IMAGE, or as train/CLASS/IMAGE and test/...",
+            )
+
+
 def _has_only_folders(folder: Path) -> bool:
     return {path.is_dir() for path in list_folder(folder)} == {True}
 
@@ -71,7 +86,7 @@ def _list_classes(folder: Path) -> Classes:
             classes[path.name] = list(_list_images(path))
             if not classes[path.name]:
                 raise CkError(f"the class {path} has no images", hint="add some, or remove it")
-        elif path.suffix.lower() not in ANNOTATION_SUFFIXES:
+        elif not is_annotation(path):
             raise CkError(f"{path} has no class", hint="move it into the subfolder of its class")
     if not classes:
         raise CkError(f"{folder} has no subfolders of images")
@@ -84,7 +99,7 @@ def _list_images(folder: Path) -> Iterator[Path]:
             yield from _list_images(path)
         elif not path.is_file():
             raise CkError(f"cannot read the image {path}: it is not a file, nor a link to one")
-        elif path.suffix.lower() not in ANNOTATION_SUFFIXES:
+        elif not is_annotation(path):
             yield path
 
 

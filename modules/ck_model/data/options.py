@@ -22,7 +22,12 @@ class DataOptions:
     only_tests: bool = False
     """Whether nothing is trained, so that data without a test part is tested whole."""
 
-    def allow_only(self, *names: str, path: Path, kind: str) -> None:
+    def __post_init__(self) -> None:
+        for name in "size", "sequence_length":
+            if (length := getattr(self, name)) is not None and length < 1:
+                raise CkError(f"--{name} must be at least 1, got {length}")
+
+    def allow_only(self, *names: str, path: Path | str, kind: str) -> None:
         """Refuse any other option, since it would have no effect on this kind of data."""
         for option in fields(self):
             is_given = getattr(self, option.name) != option.default

@@ -9,13 +9,15 @@ from ck_model.data.arrays import read_arrays
 from ck_model.data.dataset import Dataset, InputSpec, Misfit, read_dataset
 from ck_model.data.fitting import fit_sample, scale_pixels
 from ck_model.data.folders import list_folder
-from ck_model.data.images import read_images
+from ck_model.data.images import is_annotation, read_images
 from ck_model.data.options import DataOptions
 from ck_model.data.random import check_seed
 from ck_model.data.tables import read_table
 from ck_model.data.text import TOKENIZER_FILE, read_text
 
-__all__ = ["DataOptions", "Misfit", "read_data"]
+__all__ = ["DataOptions", "Misfit", "entry_data", "holds_idx", "read_data"]
+
+IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
 def read_data(
@@ -34,16 +36,31 @@ def read_data(
     return read_text(path, inputs[0], options, cache)
 
 
+def entry_data(folder: Path, file_name: str) -> Path:
+    """A dataset entry's chosen file, or its folder if the data is many files."""
+    is_one_file = (
+        Path(file_name).suffix.lower() not in IMAGE_SUFFIXES and file_name != TOKENIZER_FILE
+    )
+    if is_one_file and not (folder / file_name).is_dir() and not holds_idx(folder):
+        return folder / file_name
+    return folder
+
+
+def holds_idx(path: Path) -> bool:
+    return any(path.glob("*-ubyte")) or any(path.glob("*-ubyte.gz"))
+
+
 def _read_folder(
     folder: Path, inputs: Sequence[InputSpec], options: DataOptions, cache: Path
 ) -> Dataset:
     paths = [path for path in list_folder(folder) if path.name != TOKENIZER_FILE]
-    if any(path.name.endswith(("-ubyte", "-ubyte.gz")) for path in paths):
+    if holds_idx(folder):
         return _read_idx(folder, inputs[0], options)
     files = [path for path in paths if not path.is_dir()]
     if len(paths) == 1 and (files or paths[0].name.lower() != "train"):
         return read_data(paths[0], inputs, options, cache)
-    if paths and not files:
+    # A table beside folders may hold the labels, and then the folders are not classes.
+    if len(paths) > len(files) and all(is_annotation(f) and f.suffix != ".csv" for f in files):
         return read_images(folder, inputs[0], options, cache)
     names = [path.name for path in sorted(paths, key=Path.is_dir)]
     found = ", ".join(names[:5] + ["..."] * (len(names) > 5)) or "no data"

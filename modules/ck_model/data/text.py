@@ -1,6 +1,7 @@
 """Reads a text file as windows of tokens, each labelled with the token that follows it."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -52,8 +53,6 @@ def _window_length(path: Path, spec: InputSpec, asked: int | None) -> int:
             f"it is {spec.dtype}, of shape {format_shape(spec.sample) or 1}",
             hint="a table's name must end in .csv or .tsv",
         )
-    if asked is not None and asked < 1:
-        raise CkError(f"--sequence_length must be at least 1, got {asked}")
     if asked and spec.sample[0] not in (None, asked):
         problem = f"the model's input '{spec.name}' is fixed at {spec.sample[0]} tokens"
         raise CkError(f"{problem}, so it cannot take --sequence_length={asked}")
@@ -74,25 +73,30 @@ def _windows(path: Path, tokens: NDArray[Any], length: int) -> Samples:
     )
 
 
-def _encode(path: Path, tokenizer_file: Path, folder: Path) -> None:
+def _read_tokenizer(file: Path) -> Any:
     if find_spec("tokenizers") is None:
-        problem = f"{tokenizer_file} needs the package tokenizers"
-        raise CkError(problem, hint="pip install 'tokenizers>=0.15'")
+        raise CkError(f"{file} needs the package tokenizers", hint="pip install 'tokenizers>=0.15'")
     from tokenizers import Tokenizer
 
-    raw = folder / "tokens"
     try:
-        tokenizer = Tokenizer.from_file(str(tokenizer_file))
         # The file may ask for these, which would drop most of the text or add to it.
-        tokenizer.no_truncation()
-        tokenizer.no_padding()
+        settings = json.loads(file.read_bytes()) | {"truncation": None, "padding": None}
+        tokenizer = Tokenizer.from_str(json.dumps(settings))
+        return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer  # since 1.0
+    except Exception as error:  # tokenizers raises nothing narrower.
+        raise CkError(f"{file} is not a {TOKENIZER_FILE}: {error}") from error
+
+
+def _encode(path: Path, tokenizer_file: Path, folder: Path) -> None:
+    tokenizer, raw = _read_tokenizer(tokenizer_file), folder / "tokens"
+    try:
         with raw.open("wb") as file:
             for block in _blocks(path):
                 ids = tokenizer.encode(block, add_special_tokens=False).ids
                 file.write(np.array(ids, np.int32).tobytes())
     except UnicodeDecodeError as error:
         raise CkError(f"{path} is not UTF-8 text", hint="save it as UTF-8") from error
-    except Exception as error:  # tokenizers raises nothing narrower.
+    except Exception as error:
         raise CkError(f"cannot tokenize {path} with {tokenizer_file}: {error}") from error
     tokens = new_array(folder / "text.npy", (raw.stat().st_size // 4,), np.int32)
     with raw.open("rb") as source:

@@ -54,7 +54,7 @@ def choose_objective(
     """What suits a sample's labels, or without any, the output and the model's first input."""
     batch, *sample = output.shape
     is_one_each = label_shape is not None and math.prod(label_shape) == math.prod(sample)
-    if kind is None and (are_real or is_one_each):
+    if kind is None and is_one_each:
         kind = "squared" if are_real and _before(output, "sigmoid") is None else "binary"
     if kind not in (None, "cross_entropy"):
         return Objective(kind, Value(Input("_labels"), (), (batch, *(sample or [1]))))

@@ -155,7 +155,7 @@ def run(
     if options.unparsed and not cid.entry:
         context, entry = command_context(context, options.unparsed, options.prepare, {})
         cid = entry.cid
-    program = Program.choose(context, cid, options.params)
+    program = Program.choose(context, cid, options.params, options)
     given, options = options.compiler_options, program.options_for_run(context, options)
     with machine_for(context, *place) as (machine, target):
         launch = Launch.planned(context, program, options, machine, target)

@@ -28,14 +28,23 @@ class Program:
     """A ``Dialect`` or ``None``. That type names the later stages, so it cannot be named here."""
 
     @classmethod
-    def choose(cls, context: Context, cid: Cid, params: Mapping[str, Any] | None) -> Program:
+    def choose(
+        cls,
+        context: Context,
+        cid: Cid,
+        params: Mapping[str, Any] | None,
+        options: RunOptions | None = None,
+    ) -> Program:
+        """With the options of a run, its ``inspect`` steps learn which dataset the user named."""
         entry = context.store.entry(cid)
         dialect = _dialect_of(context, entry)
         kind: type[Program] = dialect.program if dialect else cls
         program = kind(entry, resolve_parameters(entry, params or {}), dialect=dialect)
         if entry.meta.get("source_files") and "build" in entry.meta and not entry.project:
             context.store.warn(f"{entry}: build is ignored, since it has source_files")
-        for request in requests(entry.meta.get("inspect", ()), program.placeholders):
+        named = {key: getattr(options, key, "") or None for key in ("dataset_uoa", "dataset_file")}
+        known = Placeholders(str(entry), {**named, **program.placeholders.values})
+        for request in requests(entry.meta.get("inspect", ()), known):
             program.derived.update(to_plain(context.call(request)) or {})
         return program
 
