@@ -49,7 +49,7 @@ def _names_of(operation: Operation) -> Iterator[str]:
     """The first that has a device wins: the most specific, and its own node before any fused."""
     yield operation.id
     for name in (f"{operation.node}/{operation.phase}", *operation.fused):
-        yield from (name, f"{name}/*", name.partition("/")[0])
+        yield from (name, name.partition("/")[0], f"{name}/*")
 
 
 def _read_devices(document: dict[str, Any], plan: Plan) -> dict[str, str]:
