@@ -14,22 +14,30 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from ck_model.plans.plan import names_with
 from ck_model.run_files import read_run, read_weights
 from support import ROOT
-from train_bench.graphs import chain
+from train_bench.graphs import chain, small_transformer
 
 pytestmark = pytest.mark.full
 
 ENGINES = ROOT / "repos/ck-ml/program/train-bench/engines"
-TOLERANCE = 1e-3
+TOLERANCE, ROUNDING = 1e-3, 1e-6
+MOMENTUM = {"momentum": 0.8, "weight_decay": 0.1, "schedule": "cosine"}
+ADAMW = {"optimizer": "adamw", "weight_decay": 0.5, "schedule": "constant"}
 CASES = {
     "mlp": {"model": "mlp", "seed": 3},
     "lenet": {"model": "lenet", "batch_size": 24, "threads": 1},
-    "branches": {"model": "branches", "batch_size": 16},
+    "branches": {"model": "branches", "batch_size": 16, **MOMENTUM},
     "lstm-lm": {"model": "lstm-lm", "batch_size": 4, "learning_rate": 1},
     "clipped": {"model": "clipped", "batch_size": 6, "learning_rate": 5},
-    "onnx": {"model": "mlp", "graph": "every.onnx", "batch_size": 8},
+    "images": {"graph": "images.onnx", "batch_size": 8},
     "chosen": {"model": "lenet", "batch_size": 8, "train": "conv1/bias,conv2/w*,fc2/bias"},
+    "transformer": {"model": "transformer", "batch_size": 4, "max_gradient_norm": 0.5},
+    "lora": {"model": "transformer", "batch_size": 4, "lora_rank": 2, **ADAMW},
+    "binary": {"graph": "signals.onnx", "data": "signals.npz", "loss": "binary", "batch_size": 8},
+    "squared": {"graph": "signals.onnx", "data": "signals.npz", "batch_size": 8, **MOMENTUM},
+    "target": {"model": "mlp", "batch_size": 2500, "target_accuracy": 0.2, **ADAMW},
 }
 
 # Unlike lstm-lm, it trains its LSTM, and its gradients are always over the limit.
@@ -75,28 +83,50 @@ TENSORFLOW = {"engine": "tensorflow", "batch_size": 4, "init_op": "set_up", "tra
 class Outcome:
     characteristics: dict
     losses: list
-    changes: dict
+    weights: dict
+    start: dict
 
 
 def flags(**options):
     return [f"--{name}={value}" for name, value in options.items() if value is not None]
 
 
-def every_operation():
-    """An ONNX graph with each supported operation, and both even and uneven pads."""
-    generator, weights, nodes = np.random.default_rng(0), [], []
+class Builder:
+    def __init__(self):
+        self._generator, self._weights, self._nodes = np.random.default_rng(0), [], []
 
-    def constant(values):
-        weights.append(numpy_helper.from_array(np.float32(values), f"weight{len(weights)}"))
-        return weights[-1].name
-
-    def weight(*shape, centre=0):
-        return constant(centre + generator.normal(scale=0.3, size=shape))
-
-    def node(kind, *inputs, **attributes):
-        name = f"{kind}{len(nodes)}"
-        nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
+    def constant(self, values, dtype=np.float32):
+        name = f"weight{len(self._weights)}"
+        self._weights.append(numpy_helper.from_array(np.array(values, dtype), name))
         return name
+
+    def integers(self, *values):
+        return self.constant(values, np.int64)
+
+    def weight(self, *shape, centre=0):
+        return self.constant(centre + self._generator.normal(scale=0.3, size=shape))
+
+    def node(self, kind, *inputs, **attributes):
+        name = f"{kind}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        return name
+
+    def model(self, outputs, **inputs):
+        """Its output is the last node's. An input is its type and the shape of a sample."""
+        ports = [
+            helper.make_tensor_value_info(name, kind, ["batch", *shape])
+            for name, (kind, *shape) in inputs.items()
+        ]
+        last = self._nodes[-1].name
+        output = helper.make_tensor_value_info(last, TensorProto.FLOAT, ["batch", outputs])
+        graph = helper.make_graph(self._nodes, "test", ports, [output], self._weights)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
+
+
+def image_layers():
+    """Each layer on images, with both even and uneven pads."""
+    built = Builder()
+    node, constant, weight = built.node, built.constant, built.weight
 
     def normalised(x, size, **mode):
         scale, variance = weight(size, centre=1), weight(size, centre=2)
@@ -107,6 +137,11 @@ def every_operation():
     wide = node("Conv", x, weight(4, 2, 3, 3), weight(4), group=2, dilations=[2, 2], pads=[2] * 4)
     x = node("Add", x, node("Tanh", wide))
     x = node("Mul", x, node("Sigmoid", node("GlobalAveragePool", x)))
+    for pads in [1, 1, 0, 0], [0, 1, 2, 1]:
+        x = node("ConvTranspose", x, weight(4, 2, 3, 3), group=2, strides=[2, 2], pads=pads)
+        x = node("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
+    x = node("GroupNormalization", x, weight(4, centre=1), weight(4), num_groups=2)
+    x = node("HardSwish", node("LeakyRelu", node("Mul", x, node("Sigmoid", x)), alpha=0.2))
     pools = [
         node(kind, x, kernel_shape=[3, 3], strides=[2, 2], pads=pads, **counting)
         for pads in ([1, 1, 1, 1], [0, 2, 2, 0])
@@ -118,11 +153,35 @@ def every_operation():
     ]
     x = node("MatMul", node("Flatten", node("Concat", *pools, axis=1)), weight(24 * 3 * 5, 12))
     x = node("Mul", node("Relu", normalised(x, 12)), node("Softmax", node("Tanh", x)))
-    scores = node("Gemm", x, weight(5, 12), weight(5), transB=1)
-    image = helper.make_tensor_value_info("image", TensorProto.FLOAT, ["batch", 3, 10, 9])
-    output = helper.make_tensor_value_info(scores, TensorProto.FLOAT, ["batch", 5])
-    graph = helper.make_graph(nodes, "every", [image], [output], weights)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    node("Gemm", x, weight(5, 12), weight(5), transB=1)
+    return built.model(5, image=(TensorProto.FLOAT, 3, 10, 9))
+
+
+def signal_layers():
+    """Windows over one axis, the operators that move values, and inputs of every type."""
+    built = Builder()
+    node, integers, weight = built.node, built.integers, built.weight
+    x = node("Pad", "signal", integers(0, 0, 2, 0, 0, 1), built.constant(0.5))
+    x = node("Softplus", node("Conv", x, weight(4, 2, 3), weight(4), pads=[1, 0]))
+    x = node("MaxPool", x, kernel_shape=[2], strides=[1])
+    x = node("AveragePool", x, kernel_shape=[2], dilations=[2], pads=[1, 0])
+    x = node("Slice", x, integers(-1), integers(0), integers(2), integers(-2))
+    x = node("LayerNormalization", x, weight(4, centre=1), weight(4))
+    x = node("Where", node("Unsqueeze", node("Not", "mask"), integers(1)), x, weight(4, 1))
+    picks = node("GatherElements", node("Flatten", x), node("Div", "ids", integers(2)), axis=1)
+    rows = node("ReduceMax", node("Gather", weight(7, 4), "ids"), integers(1), keepdims=0)
+    x = node("Concat", node("Elu", picks), node("LogSoftmax", node("Erf", rows)), axis=1)
+    node("Gemm", node("Gelu", x, approximate="tanh"), weight(7, 2), weight(2))
+    others = {"ids": (TensorProto.INT64, 3), "mask": (TensorProto.BOOL, 4)}
+    return built.model(2, signal=(TensorProto.FLOAT, 2, 9), **others)
+
+
+def write_signals(file):
+    """The held-out tenth is one batch and a part of another."""
+    generator, count = np.random.default_rng(0), 110
+    ids, mask = generator.integers(7, size=(count, 3)), generator.random((count, 4)) < 0.3
+    x, y = generator.normal(size=(count, 2, 9)), generator.random((count, 2))
+    np.savez(file, x=x, y=y, ids=ids, mask=mask)
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +191,10 @@ def home(shared_cli):
         # A machine with wheels of its own may not be able to reach PyTorch's site.
         shared_cli.ok("install", "package:lib-torch", "--env.TORCH_PIP_FLAGS=")
     shared_cli.add("model:clipped", CLIPPED)
-    onnx.save(every_operation(), shared_cli.home / "every.onnx")
+    shared_cli.add("model:transformer", small_transformer())
+    onnx.save(image_layers(), shared_cli.home / "images.onnx")
+    onnx.save(signal_layers(), shared_cli.home / "signals.onnx")
+    write_signals(shared_cli.home / "signals.npz")
     return shared_cli
 
 
@@ -140,23 +202,25 @@ def home(shared_cli):
 def train(home, tmp_path_factory):
     @cache
     def lowered(case):
+        """A run's own folder does not keep its plan."""
         options, folder = CASES[case], tmp_path_factory.mktemp(case)
-        shaping = {name: options.get(name) for name in ("graph", "batch_size", "seed", "train")}
-        home.ok("lower", f"model:{options['model']}", *flags(**shaping, folder=folder))
+        names = "graph", "data", "batch_size", "seed", "train", "lora_rank", "loss"
+        words = flags(**{name: options.get(name) for name in names}, folder=folder)
+        home.ok("lower", f"model:{options.get('model', 'mlp')}", *words)
         return read_run(folder)
 
     @cache
-    def run(case, engine="native", device="cpu"):
-        words = flags(**CASES[case], engine=engine, device=device, steps=5, save="weights.npz")
+    def run(case, engine="native", **options):
+        words = flags(**CASES[case], **options, engine=engine, steps=5, save="weights.npz")
         result = home.json("run", "program:train-bench", *words)
-        folder, start = Path(result["path"]), lowered(case)
-        trained = read_weights(folder / "trained.bin", start.plan)
-        # The native engine's fused updates write a fixed weight's share to a tensor nobody reads.
-        names = (name for name in start.weights if not name.endswith("/unused"))
-        changes = {name: trained[name] - start.weights[name] for name in names}
+        folder = Path(result["path"])
         lines = (folder / "stdout.txt").read_text()
-        losses = re.findall(r"^step \d/5 loss (\S+)$", lines, re.MULTILINE)
-        return Outcome(result["characteristics"], [*map(float, losses)], changes)
+        losses = [*map(float, re.findall(r"^step \d/5 loss (\S+)$", lines, re.MULTILINE))]
+        start = lowered(case)
+        trained = read_weights(folder / "trained.bin", start.plan)
+        names = names_with(start.plan.parameters, "trained", "frozen", "statistics")
+        first = {name: start.weights[name] for name in names}
+        return Outcome(result["characteristics"], losses, trained, first)
 
     return run
 
@@ -175,18 +239,19 @@ def graphs(home):
 
 
 def assert_trains_alike(ours, native):
-    assert len(ours.losses) == 5
+    assert len(ours.losses) == native.characteristics["steps"]
     assert ours.losses == pytest.approx(native.losses, rel=TOLERANCE)
-    for name, change in native.changes.items():
-        error = np.linalg.norm(ours.changes[name] - change)
-        assert error <= TOLERANCE * np.linalg.norm(change), name
-    assert any(change.any() for change in native.changes.values())
-    for key in "first_loss", "final_loss":
-        assert ours.characteristics[key] == pytest.approx(
-            native.characteristics[key], rel=TOLERANCE
-        )
-    accuracy = native.characteristics["test_accuracy"]
-    assert ours.characteristics["test_accuracy"] == pytest.approx(accuracy, abs=0.005)
+    changes = {name: native.weights[name] - start for name, start in native.start.items()}
+    assert any(change.any() for change in changes.values())
+    for name, change in changes.items():
+        error = np.linalg.norm(ours.weights[name] - native.weights[name])
+        assert error <= TOLERANCE * np.linalg.norm(change) + ROUNDING, name
+    assert native.characteristics.keys() - ours.characteristics.keys() == {"gemm_kernel"}
+    for key in "first_loss", "final_loss", "test_loss":
+        expected = native.characteristics[key]
+        assert ours.characteristics[key] == pytest.approx(expected, rel=TOLERANCE)
+    accuracy = native.characteristics.get("test_accuracy")
+    assert ours.characteristics.get("test_accuracy") == pytest.approx(accuracy, abs=0.005)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -195,11 +260,33 @@ def test_a_framework_trains_as_the_native_engine_does(train, engine, case):
     assert_trains_alike(train(case, engine), train(case))
 
 
+@pytest.mark.parametrize(
+    ("case", "options"),
+    [
+        ("images", {"memory_format": "channels_last"}),
+        ("branches", {"memory_format": "channels_last", "torch_mode": "compile"}),
+        ("clipped", {"torch_mode": "compile"}),
+    ],
+)
+def test_torch_trains_alike_in_each_mode_and_memory_format(train, case, options):
+    ours = train(case, "torch", **options)
+    assert ours.characteristics.items() >= options.items()
+    assert ("compile_ms" in ours.characteristics) == ("torch_mode" in options)
+    assert_trains_alike(ours, train(case))
+
+
+@pytest.mark.parametrize("engine", ["torch", "jax"])
+def test_a_framework_stops_at_the_target(train, engine):
+    ours = train("target", engine).characteristics
+    assert (ours["reached_target"], ours["steps"]) == (True, 2)
+    assert ours["step_ms"] / 1e3 < ours["time_to_target_s"] < ours["execution_time"]
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("engine", ["torch", "jax"])
 def test_a_framework_trains_alike_on_a_gpu(train, engine, case):
-    ours = train(case, engine, "cuda")
+    ours = train(case, engine, device="cuda")
     assert ours.characteristics["device_type"] == "gpu"
     assert_trains_alike(ours, train(case))
 
@@ -208,7 +295,6 @@ def test_a_framework_trains_alike_on_a_gpu(train, engine, case):
 def test_a_framework_reports_what_the_native_engine_does(train, engine):
     ours = train("lenet", engine).characteristics
     native = train("lenet").characteristics
-    assert native.keys() - ours.keys() == {"gemm_kernel"}
     for key in "threads", "steps", "precision", "device_name", "device_type", "data":
         assert ours[key] == native[key]
     assert re.match(r"\d+\.\d+", ours["engine_version"])
@@ -221,6 +307,8 @@ def test_a_framework_reports_what_the_native_engine_does(train, engine):
         ("--learning_rate=1000", "training diverged"),
         ("--steps=5", "either --steps or --epochs"),
         ("--device=opencl", "cannot use OpenCL"),
+        ("--torch_mode=compile", "--engine=jax takes no --torch_mode"),
+        ("--memory_format=contiguous", "--engine=jax takes no --memory_format"),
     ],
 )
 def test_a_bad_run_fails_and_says_why(home, option, message):
@@ -261,6 +349,8 @@ def test_tensorflow_times_a_graph_and_claims_no_loss(graphs, file):
         ({"init_op": "table/Initializer/random_uniform"}, "TensorFlow cannot run the graph"),
         ({"learning_rate": 1e300}, "training diverged"),
         ({"learning_rate": 1e300, "graph": "old_variables.pb"}, "training diverged"),
+        ({"schedule": "cosine"}, "takes no --schedule"),
+        ({"optimizer": "adamw"}, "takes no --optimizer"),
         ({"batch_size": 5}, "give its --batch_size"),
         ({"graph": "shapeless.pb", "batch_size": 5}, "refuses its synthetic inputs"),
         ({"graph": "any_length.pb"}, "more than one size"),
