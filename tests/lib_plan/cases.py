@@ -14,9 +14,9 @@ from ck_model.plans.views import Tensor, View, dense_strides
 
 REDUCTIONS = {"float": ["add", "maximum"], "int": ["int_add", "int_maximum"]}
 GIVE_INTS = ("less", "less_equal", "equal", "to_int", "xor_shift")
-ARITIES = {"multiply_add": 3, "select": 3} | dict.fromkeys(
-    "abs floor round sqrt exp log tanh erf sin cos to_int to_float fraction".split(), 1
-)
+UNARY = ["abs", "floor", "round", "sqrt", "exp", "log", "tanh", "erf", "sin", "cos"]
+UNARY += ["to_int", "to_float", "fraction"]
+ARITIES = {"multiply_add": 3, "select": 3} | dict.fromkeys(UNARY, 1)
 ODD_FLOATS = [0, 0.5, -0.5, 1, -1, 1.5, 2.5, 2**-20, 80, -80, 3e9, -3e9, np.inf, -np.inf, np.nan]
 ODD_INTS = [0, 1, -1, 2, 7, -7, 31, 32, 2**31 - 1, -(2**31)]
 LENGTHS = [1, 2, 3, 4, 5, 7, 8, 15, 16, 17, 31, 33, 64, 70]
@@ -28,7 +28,7 @@ def constant(value):
 
 
 class Cases:
-    """Nearly every tensor is a parameter, so the weights file shows what was and was not written."""
+    """Nearly every tensor is a parameter, so the weights file shows what was left unwritten."""
 
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
@@ -192,6 +192,7 @@ def _matrices(cases, batch, rows, columns, *, is_result=False, role="frozen"):
 def matmuls(cases):
     batches = [()] * 6 + [(3,), (2, 3), (2, 3), (3, 1, 2), (2, 2, 2), (2, 2, 2, 2, 2)]
     sizes = [((), 130, 150, 500), ((2, 2), 140, 70, 50), ((), 1, 1, 1), ((2, 2), 1, 1, 1)]
+    sizes += [((), 9, 20, depth) for depth in (256, 384, 600, 768, 1000, 1024, 2000, 2003)]
     sizes += [(batch, *cases.shape(3, 10**5 // math.prod(batch) ** 2)) for batch in batches * 3]
     for batch, rows, columns, depth in sizes:
         b = _matrices(cases, batch, depth, columns, role=cases.pick(["frozen", "constant"]))
@@ -239,6 +240,22 @@ def convolutions(cases):
     for _ in range(30):
         groups = cases.pick([1, 1, 1, 2, 3])
         _add_convolutions(cases, cases.between(1, 3), groups, *cases.shape(2, 600 // groups))
+
+
+def wide_3x3_convolutions(cases):
+    """Those that the CPU computes by Winograd's method, with few tiles or many."""
+    for _ in range(8):
+        sides = cases.between(3, 22), cases.between(3, 22)
+        channels = (cases.pick([12, 17, 32, 70, 130]) for _ in "io")
+        window = {"sides": sides, "kernel": (3, 3), "strides": (1, 1)}
+        _add_convolutions(cases, cases.between(1, 3), 1, *channels, **window)
+    x, filters, dy = (
+        cases.dense(shape) for shape in [(9, 9, 14, 20), (3, 3, 20, 24), (9, 12, 12, 24)]
+    )
+    attributes = (1, 1, 3, 0, 1, 1, 1)
+    cases.add("conv", [x, filters], [cases.blank(dy.shape)], attributes)
+    cases.add("conv_data", [dy, filters], [cases.blank(x.shape)], attributes)
+    cases.add("conv_weights", [x, dy], [cases.blank(filters.shape)], attributes)
 
 
 def depthwise_convolutions(cases):
@@ -342,6 +359,7 @@ SORTS = [
     reductions,
     matmuls,
     convolutions,
+    wide_3x3_convolutions,
     depthwise_convolutions,
     pools,
     indexing,

@@ -35,20 +35,21 @@ void channelwise_prepare(Task *task) {
     const Window w = window_of(task->operation);
     const Kind kind = task->operation->kind;
     State *state = task->state = allocate(1, sizeof(State));
-    Axis down = {w.out_height, w.height, w.kernel_height, w.stride_down, w.dilation_down, w.pad_top, 1};
-    Axis across = {w.out_width, w.width, w.kernel_width, w.stride_across, w.dilation_across, w.pad_left, 1};
+    Axis down = {w.out_height, w.height, w.kernel_height, w.stride_down, w.dilation_down,
+                 w.pad_top,    1};
+    Axis across = {w.out_width, w.width, w.kernel_width, w.stride_across, w.dilation_across,
+                   w.pad_left,  1};
     bool takes_all = kind == KIND_CONV || kind == KIND_CONV_DATA;
     size_t taps = (size_t)w.kernel_height * w.kernel_width;
-    *state = (State){
-        .vectors = cpu_vectors(),
-        .epilogue = choose_epilogue(task, takes_all ? TAKES_BIAS | TAKES_ADDEND | TAKES_BOUNDS : 0),
-        .down = kind == KIND_CONV_DATA ? reversed(down) : down,
-        .across = kind == KIND_CONV_DATA ? reversed(across) : across,
-        .samples = w.samples,
-        .channels = w.channels,
-        .unit_rows = kind == KIND_MAX_POOL_GRADIENT ? w.out_height : 1,
-        .overwrites = tiles_exactly(&down) && tiles_exactly(&across),
-        .filter_words = kind == KIND_CONV_WEIGHTS ? taps * w.channels : 0};
+    *state = (State){.vectors = cpu_vectors(),
+                     .epilogue = choose_epilogue(task, takes_all ? TAKES_FINISH : 0),
+                     .down = kind == KIND_CONV_DATA ? reversed(down) : down,
+                     .across = kind == KIND_CONV_DATA ? reversed(across) : across,
+                     .samples = w.samples,
+                     .channels = w.channels,
+                     .unit_rows = kind == KIND_MAX_POOL_GRADIENT ? w.out_height : 1,
+                     .overwrites = tiles_exactly(&down) && tiles_exactly(&across),
+                     .filter_words = kind == KIND_CONV_WEIGHTS ? taps * w.channels : 0};
     double work = (double)w.samples * w.out_height * w.out_width * w.channels * (double)taps / 2;
     state->parts = count_parts(w.samples * state->down.pixels / state->unit_rows, work);
     state->part_words = round_up(
@@ -108,10 +109,12 @@ static void run_row(const Task *task, int row, float *scratch) {
     const State *state = task->state;
     const Axis *down = &state->down, *across = &state->across;
     const int channels = state->channels, most = down->kernel * across->kernel;
-    int *image_offsets = (int *)(scratch + state->filter_words), *filter_offsets = image_offsets + most;
+    int *image_offsets = (int *)(scratch + state->filter_words),
+        *filter_offsets = image_offsets + most;
     int *rows = filter_offsets + most, *columns = rows + 2 * down->kernel;
     const int row_count = find_taps(down, row % down->pixels, rows);
-    const ptrdiff_t image = (ptrdiff_t)(row / down->pixels) * down->image * across->image * channels;
+    const ptrdiff_t image =
+        (ptrdiff_t)(row / down->pixels) * down->image * across->image * channels;
     Run run = {.image_offsets = image_offsets,
                .filter_offsets = filter_offsets,
                .channels = channels,
@@ -127,7 +130,8 @@ static void run_row(const Task *task, int row, float *scratch) {
                     image_offsets[run.taps] = (y[1] * across->image + x[1]) * channels;
                     filter_offsets[run.taps++] = (y[0] * across->kernel + x[0]) * channels;
                 }
-            dispatch(task, &run, image, ((ptrdiff_t)row * across->pixels + pixel) * channels, scratch);
+            dispatch(task, &run, image, ((ptrdiff_t)row * across->pixels + pixel) * channels,
+                     scratch);
         }
 }
 

@@ -31,9 +31,9 @@ static void measure_padding(State *state) {
     state->padded_height = larger(height + 1, w->height + w->pad_top);
     state->padded_width = larger(width + 1, w->width + w->pad_left);
     if (state->padded_height > w->height || state->padded_width > w->width)
-        state->padded_words = round_up(
-            (size_t)w->samples * state->padded_height * state->padded_width * w->channels,
-            CACHE_LINE_WORDS);
+        state->padded_words =
+            round_up((size_t)w->samples * state->padded_height * state->padded_width * w->channels,
+                     CACHE_LINE_WORDS);
 }
 
 static void fill_window_offsets(const State *state, int *pixels, int *taps) {
@@ -58,8 +58,15 @@ static size_t chunk_words(const Product *product) {
 static void prepare_data_gradient(Task *task, State *state, int *offsets, int pixels, int taps) {
     const Window *w = &state->window;
     Product *product = &state->product;
-    *product = (Product){product->vectors, NULL, offsets, offsets + pixels, pixels, taps,
-                         w->out_channels / w->groups, .b_pitch = 1, .b_step = w->out_channels,
+    *product = (Product){product->vectors,
+                         NULL,
+                         offsets,
+                         offsets + pixels,
+                         pixels,
+                         taps,
+                         w->out_channels / w->groups,
+                         .b_pitch = 1,
+                         .b_step = w->out_channels,
                          .c_pitch = w->channels};
     fill_offsets(offsets, pixels, w->out_channels);
     fill_offsets(offsets + pixels, product->depth, 1);
@@ -75,13 +82,19 @@ void conv_prepare(Task *task) {
     const Window w = window_of(operation);
     const int pixels = w.samples * w.out_height * w.out_width, outs = w.out_channels / w.groups;
     const int taps = w.kernel_height * w.kernel_width * (w.channels / w.groups);
-    Product product = {cpu_vectors(), .rows = pixels, .columns = outs, .depth = taps,
-                       .b_pitch = w.out_channels, .b_step = 1, .c_pitch = w.out_channels};
+    Product product = {cpu_vectors(),
+                       .rows = pixels,
+                       .columns = outs,
+                       .depth = taps,
+                       .b_pitch = w.out_channels,
+                       .b_step = 1,
+                       .c_pitch = w.out_channels};
     bool packs_once = task->only_predicts && operation->kind == KIND_CONV &&
                       operation->inputs[1].tensor->role == ROLE_CONSTANT;
     size_t head = round_up(sizeof(State), sizeof(Word[CACHE_LINE_WORDS])) / sizeof(Word);
     size_t packed = packs_once ? w.groups * product_packed_words(&product) : 0;
-    State *state = task->state = allocate(head + packed + pixels + larger(taps, outs), sizeof(Word));
+    State *state = task->state =
+        allocate(head + packed + pixels + larger(taps, outs), sizeof(Word));
     *state = (State){w, .product = product, .packed = packs_once ? (float *)state + head : NULL};
     int *offsets = (int *)state + head + packed;
     if (operation->kind == KIND_CONV_DATA) {
@@ -95,7 +108,7 @@ void conv_prepare(Task *task) {
     state->product.depth_offsets = is_forward ? offsets + pixels : offsets;
     state->product.rows = is_forward ? pixels : taps;
     state->product.depth = is_forward ? taps : pixels;
-    state->epilogue = choose_epilogue(task, is_forward ? TAKES_BIAS | TAKES_ADDEND | TAKES_BOUNDS : 0);
+    state->epilogue = choose_epilogue(task, is_forward ? TAKES_FINISH : 0);
     task->scratch_words = state->padded_words + product_scratch_words(&state->product);
 }
 
@@ -118,7 +131,8 @@ static void pad_rows(void *context, int part) {
             continue;
         }
         memset(to, 0, before * sizeof(float));
-        memcpy(to + before, floats_of(task, task->operation->inputs) + (sample * w->height + y) * line,
+        memcpy(to + before,
+               floats_of(task, task->operation->inputs) + (sample * w->height + y) * line,
                line * sizeof(float));
         memset(to + before + line, 0, (pitch - before - line) * sizeof(float));
     }
@@ -126,7 +140,8 @@ static void pad_rows(void *context, int part) {
 
 static void run_over_windows(const Task *task, State *state) {
     const Window *w = &state->window;
-    const float *image = state->padded_words ? scratch_of(task) : floats_of(task, task->operation->inputs);
+    const float *image =
+        state->padded_words ? scratch_of(task) : floats_of(task, task->operation->inputs);
     if (state->padded_words)
         gemm_parallel_for(padding_parts(state), pad_rows, (void *)task);
     for (int group = 0; group < w->groups; group++) {
@@ -157,7 +172,8 @@ static void add_window(const State *state, float *image, int pixel, const float 
     const bool is_contiguous = w->groups == 1 && w->dilation_across == 1;
     for (int row = 0; row < w->kernel_height; row++, from += w->kernel_width * channels) {
         int y = top + row * w->dilation_down;
-        for (int column = 0, run; y >= 0 && y < w->height && column < w->kernel_width; column += run) {
+        for (int column = 0, run; y >= 0 && y < w->height && column < w->kernel_width;
+             column += run) {
             int x = left + column * w->dilation_across;
             bool is_inside = x >= 0 && x < w->width;
             run = is_inside && is_contiguous ? smaller(w->kernel_width - column, w->width - x) : 1;

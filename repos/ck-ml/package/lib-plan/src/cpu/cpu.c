@@ -53,18 +53,17 @@ static void reserve(Device *device, size_t words) {
 
 static void close_host(Device *device) { free(device->state); }
 
-static bool is_depthwise(const Task *task) {
+static Kernel convolution_kernel(const Task *task) {
     Window window = window_of(task->operation);
-    return window.groups == window.channels && window.groups == window.out_channels;
+    if (window.groups == window.channels && window.groups == window.out_channels)
+        return (Kernel){channelwise_prepare, channelwise_run};
+    return winograd_suits(&window) ? (Kernel){winograd_prepare, winograd_run}
+                                   : (Kernel){conv_prepare, conv_run};
 }
 
-static void prepare_convolution(Task *task) {
-    (is_depthwise(task) ? channelwise_prepare : conv_prepare)(task);
-}
+static void prepare_convolution(Task *task) { convolution_kernel(task).prepare(task); }
 
-static void run_convolution(const Task *task) {
-    (is_depthwise(task) ? channelwise_run : conv_run)(task);
-}
+static void run_convolution(const Task *task) { convolution_kernel(task).run(task); }
 
 static const Kernel kernels[KIND_COUNT] = {
     [KIND_MAP] = {map_prepare, map_run},

@@ -39,6 +39,7 @@ typedef struct {
 } Epilogue;
 
 enum { TAKES_SCALE = 1, TAKES_BIAS = 2, TAKES_ADDEND = 4, TAKES_BOUNDS = 8 };
+enum { TAKES_FINISH = TAKES_BIAS | TAKES_ADDEND | TAKES_BOUNDS };
 
 /* Fuses the task's follower if it needs only what `takes` has; otherwise gives the plain store. */
 Epilogue choose_epilogue(Task *task, int takes);
@@ -46,7 +47,9 @@ Finish finish_of(const Task *task, const Epilogue *epilogue);
 
 /* The same for the part of the result that starts `place` floats in, at a column. */
 Finish finish_at(Finish finish, ptrdiff_t place, int column);
-extern const Finish plain_finish;
+
+/* Writes 0, step, 2 * step and so on. */
+void fill_offsets(int *offsets, int count, int step);
 
 void map_prepare(Task *task);
 void map_run(const Task *task);
@@ -54,6 +57,9 @@ void matmul_prepare(Task *task);
 void matmul_run(const Task *task);
 void conv_prepare(Task *task);
 void conv_run(const Task *task);
+bool winograd_suits(const Window *window);
+void winograd_prepare(Task *task);
+void winograd_run(const Task *task);
 void channelwise_prepare(Task *task);
 void channelwise_run(const Task *task);
 void gather_run(const Task *task);

@@ -3,8 +3,6 @@
 
 #include "cpu.h"
 
-const Finish plain_finish = {.low = -INFINITY, .high = INFINITY};
-
 typedef struct {
     const Operation *map;
     const View *product;

@@ -12,7 +12,8 @@ static inline void walk(const Task *task, const View *table, const View *picks,
         for (ptrdiff_t j = 0; j < picks->shape[1]; j++)
             for (ptrdiff_t k = 0; k < picks->shape[2]; k += run) {
                 const int *steps = indices->strides;
-                int index = words_of(task, indices)[i * steps[0] + j * steps[1] + k * steps[2]].integer;
+                int index =
+                    words_of(task, indices)[i * steps[0] + j * steps[1] + k * steps[2]].integer;
                 index += index < 0 ? length : 0;
                 if (index < 0 || index >= length)
                     continue;
@@ -20,7 +21,8 @@ static inline void walk(const Task *task, const View *table, const View *picks,
                 Word *row = words_of(task, table) + i * steps[0] + index * steps[1] + k * steps[2];
                 steps = picks->strides;
                 move(row, table->strides[2],
-                     words_of(task, picks) + i * steps[0] + j * steps[1] + k * steps[2], steps[2], run);
+                     words_of(task, picks) + i * steps[0] + j * steps[1] + k * steps[2], steps[2],
+                     run);
             }
 }
 

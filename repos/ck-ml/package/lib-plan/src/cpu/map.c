@@ -116,7 +116,8 @@ static void assign_buffers(State *state) {
             state->writes_to[source] = output;
         const int *strides = state->strides[map->input_count + output] + state->rank - 2;
         bool repeats = !strides[0] && (!strides[1] || state->tiles[state->rank - 1] == 1);
-        state->accumulators[output] = reduces(map, output) && repeats ? state->buffer_count++ : NONE;
+        state->accumulators[output] =
+            reduces(map, output) && repeats ? state->buffer_count++ : NONE;
     }
 }
 

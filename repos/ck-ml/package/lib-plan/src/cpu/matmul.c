@@ -21,7 +21,8 @@ static void prepare_packed(Task *task) {
                        .c_pitch = b->shape[1]};
     size_t head = round_up(sizeof(State), sizeof(Word[CACHE_LINE_WORDS])) / sizeof(Word);
     size_t packed = product_packed_words(&product);
-    State *state = task->state = allocate(head + packed + product.rows + product.depth, sizeof(Word));
+    State *state = task->state =
+        allocate(head + packed + product.rows + product.depth, sizeof(Word));
     state->packed = (float *)state + head;
     int *offsets = (int *)(state->packed + packed);
     fill_offsets(offsets, product.rows, a->strides[0]);
@@ -29,7 +30,7 @@ static void prepare_packed(Task *task) {
     product.row_offsets = offsets;
     product.depth_offsets = offsets + product.rows;
     state->product = product;
-    state->epilogue = choose_epilogue(task, TAKES_BIAS | TAKES_ADDEND | TAKES_BOUNDS);
+    state->epilogue = choose_epilogue(task, TAKES_FINISH);
     task->scratch_words = product_scratch_words(&product);
 }
 
@@ -62,15 +63,14 @@ static void multiply_part(void *context, int part) {
     const MatrixLayout left = matrix_layout(a), right = matrix_layout(b);
     for (int index = part_start(state->count, part, state->parts);
          index < part_start(state->count, part + 1, state->parts); index++)
-        cblas_sgemm(CblasRowMajor, left.is_transposed ? CblasTrans : CblasNoTrans,
-                    right.is_transposed ? CblasTrans : CblasNoTrans, c->shape[c->rank - 2],
-                    c->shape[c->rank - 1], a->shape[a->rank - 1],
-                    epilogue->scale ? *floats_of(task, epilogue->scale) : 1,
-                    matrix_at(task, floats_of(task, a), a, index), left.leading,
-                    matrix_at(task, floats_of(task, b), b, index), right.leading,
-                    epilogue->addend ? 1 : 0,
-                    matrix_at(task, floats_of(task, epilogue->output), c, index),
-                    matrix_layout(c).leading);
+        cblas_sgemm(
+            CblasRowMajor, left.is_transposed ? CblasTrans : CblasNoTrans,
+            right.is_transposed ? CblasTrans : CblasNoTrans, c->shape[c->rank - 2],
+            c->shape[c->rank - 1], a->shape[a->rank - 1],
+            epilogue->scale ? *floats_of(task, epilogue->scale) : 1,
+            matrix_at(task, floats_of(task, a), a, index), left.leading,
+            matrix_at(task, floats_of(task, b), b, index), right.leading, epilogue->addend ? 1 : 0,
+            matrix_at(task, floats_of(task, epilogue->output), c, index), matrix_layout(c).leading);
 }
 
 static void run_packed(const Task *task, State *state) {

@@ -116,7 +116,8 @@ static Split choose_split(const Product *product, bool may_cut_depth) {
     Split split = {product, NULL, 1, 1, 1};
     if (may_cut_depth && product->depth >= 4 * larger(product->rows, product->columns) &&
         product->depth >= 2 * MIN_SHARED_DEPTH) {
-        split.deep = count_parts(smaller(product->depth / MIN_SHARED_DEPTH, gemm_num_threads()), work);
+        split.deep =
+            count_parts(smaller(product->depth / MIN_SHARED_DEPTH, gemm_num_threads()), work);
         return split;
     }
     int parts = count_parts((int64_t)row_tiles * panels, work);
@@ -135,7 +136,8 @@ static size_t part_words(const Split *split) {
 
 size_t product_scratch_words(const Product *product) {
     Split flat = choose_split(product, false), deep = choose_split(product, true);
-    size_t words = flat.down * flat.across * part_words(&flat), more = deep.deep * part_words(&deep);
+    size_t words = flat.down * flat.across * part_words(&flat),
+           more = deep.deep * part_words(&deep);
     return words > more ? words : more;
 }
 

@@ -34,7 +34,4 @@ void product_run_alone(const Product *product, float *scratch);
 size_t product_scratch_words(const Product *product);
 void product_run(const Product *product, float *scratch);
 
-/* Writes 0, step, 2 * step and so on. */
-void fill_offsets(int *offsets, int count, int step);
-
 #endif

@@ -21,6 +21,21 @@ INLINE Vector choose(Mask mask, Vector yes, Vector no) {
     return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
 }
 
+/* Runs of `length` lanes from the two in turn: their even runs, or from `length` on, their odd. */
+INLINE Vector shuffled(Vector a, Vector b, int length, int first) {
+    Mask lanes;
+    UNROLL for (int i = 0; i < LANES; i++) lanes[i] =
+        (i & ~length) + first + (i & length ? LANES : 0);
+#ifdef __clang__
+    Vector result;
+    UNROLL for (int i = 0; i < LANES; i++) result[i] =
+        lanes[i] < LANES ? a[lanes[i]] : b[lanes[i] - LANES];
+    return result;
+#else
+    return __builtin_shuffle(a, b, lanes);
+#endif
+}
+
 #ifndef LOAD_FIRST
 INLINE Vector LOAD_FIRST(const float *from, int count) {
     Vector value = {0};
@@ -63,6 +78,7 @@ INLINE Vector finish_end(const Finish *finish, Vector sum) {
 #include "template_map.h"
 #include "template_product.h"
 #include "template_window.h"
+#include "template_winograd.h"
 
 const Vectors NAME = {
     .lanes = LANES,
@@ -82,4 +98,6 @@ const Vectors NAME = {
     .depthwise_filters = depthwise_filters,
     .max_pool = max_pool,
     .max_pool_gradient = max_pool_gradient,
+    .spread = spread,
+    .collect = collect,
 };

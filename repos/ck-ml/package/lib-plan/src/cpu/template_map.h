@@ -52,8 +52,8 @@ INLINE float erf_of(float x) {
 #endif
 
 #define INSTRUCTION(name, arity, In, Out, expression)                                              \
-    TARGET static void loop_##name(int count, void *result, const void *first,                     \
-                                   const void *second, const void *third) {                        \
+    TARGET static void loop_##name(int count, void *result, const void *first, const void *second, \
+                                   const void *third) {                                            \
         INDEPENDENT for (int i = 0; i < count; i++) {                                              \
             In a = ((const In *)first)[i];                                                         \
             In b = arity > 1 ? ((const In *)second)[i] : a;                                        \
@@ -127,7 +127,8 @@ INLINE float across_lanes(Code combine, Vector value) {
     return value[0];
 }
 
-INLINE void reduce_with(Code combine, Word *to, const Word *tile, int rows, int columns, int pitch) {
+INLINE void reduce_with(Code combine, Word *to, const Word *tile, int rows, int columns,
+                        int pitch) {
     bool has_vectors = (combine == CODE_add || combine == CODE_maximum) && columns >= LANES;
     for (int row = 0; row < rows; row++, tile += columns) {
         Word total = tile[0], *result = to + (ptrdiff_t)row * pitch;
@@ -135,9 +136,9 @@ INLINE void reduce_with(Code combine, Word *to, const Word *tile, int rows, int 
         if (has_vectors) {
             Vector lanes = load(&tile->real);
             for (done = LANES; done + 2 * LANES <= columns; done += 2 * LANES)
-                lanes = folded(combine, lanes,
-                               folded(combine, load(&tile[done].real),
-                                      load(&tile[done + LANES].real)));
+                lanes =
+                    folded(combine, lanes,
+                           folded(combine, load(&tile[done].real), load(&tile[done + LANES].real)));
             for (; done + LANES <= columns; done += LANES)
                 lanes = folded(combine, lanes, load(&tile[done].real));
             total.real = across_lanes(combine, lanes);

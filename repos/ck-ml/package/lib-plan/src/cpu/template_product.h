@@ -70,6 +70,17 @@ TARGET static void multiply(const Panel *panel) {
         multiply_rows(panel, PANEL_VECTORS);
 }
 
+/* Swaps the corners of ever smaller squares. */
+INLINE void transpose(Vector rows[LANES]) {
+    UNROLL for (int half = LANES / 2; half > 0; half /= 2) UNROLL for (int i = 0; i < LANES; i++) {
+        if (i & half)
+            continue;
+        const Vector upper = rows[i], lower = rows[i + half];
+        rows[i] = shuffled(upper, lower, half, 0);
+        rows[i + half] = shuffled(upper, lower, half, half);
+    }
+}
+
 TARGET static void pack(float *to, const float *from, int rows, int columns, ptrdiff_t pitch,
                         int step) {
     const int width = (int)round_up(columns, LANES);
@@ -80,11 +91,20 @@ TARGET static void pack(float *to, const float *from, int rows, int columns, ptr
                       load_some(from + row * pitch + column, columns - column));
         return;
     }
-    for (int first = 0; first < rows; first += CACHE_LINE_WORDS)
+    const int whole = pitch == 1 ? rows / LANES * LANES : 0;
+    for (int column = 0; column < columns; column += LANES)
+        for (int row = 0; row < whole; row += LANES) {
+            Vector square[LANES];
+            UNROLL for (int i = 0; i < LANES; i++) square[i] =
+                load(from + (ptrdiff_t)smaller(column + i, columns - 1) * step + row);
+            transpose(square);
+            UNROLL for (int i = 0; i < LANES; i++)
+                store(to + (row + i) * width + column, square[i]);
+        }
+    for (int row = whole; row < rows; row++)
         for (int column = 0; column < width; column++)
-            for (int row = first; row < smaller(rows, first + CACHE_LINE_WORDS); row++)
-                to[row * width + column] =
-                    column < columns ? from[row * pitch + (ptrdiff_t)column * step] : 0;
+            to[row * width + column] =
+                column < columns ? from[row * pitch + (ptrdiff_t)column * step] : 0;
 }
 
 TARGET static void add_to(float *to, const float *from, int count) {

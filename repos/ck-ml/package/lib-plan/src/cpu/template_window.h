@@ -9,7 +9,8 @@ INLINE void depthwise_pixels(const Run *run, const Finish *finish, int first, in
         finish_start(finish, channel, place + i * run->pixel_step, lanes);
     for (int tap = 0; tap < run->taps; tap++) {
         Vector weight = load_some(run->filters + run->filter_offsets[tap] + channel, lanes);
-        const float *from = run->image + first * run->image_step + run->image_offsets[tap] + channel;
+        const float *from =
+            run->image + first * run->image_step + run->image_offsets[tap] + channel;
         UNROLL for (int i = 0; i < pixels; i++) sums[i] +=
             weight * load_some(from + i * run->image_step, lanes);
     }

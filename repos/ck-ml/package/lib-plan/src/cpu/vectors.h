@@ -2,6 +2,8 @@
 #ifndef VECTORS_H
 #define VECTORS_H
 
+#include <math.h>
+
 #include "../format/operation.h"
 
 /* What happens to a sum before it is stored: `min(max(sum + bias + addend, low), high)`. The bias
@@ -10,6 +12,8 @@ typedef struct {
     const float *bias, *addend;
     float low, high;
 } Finish;
+
+static const Finish plain_finish = {.low = -INFINITY, .high = INFINITY};
 
 /* c[i][j] = the sum over p of a[row_offsets[i] + depth_offsets[p]] * b[p * b_pitch + j], for at
  * most one panel of columns. B must be readable up to a whole vector in each row. The two tables
@@ -33,6 +37,15 @@ typedef struct {
     int count, taps, channels;
     ptrdiff_t image_step, pixel_step;
 } Run;
+
+/* A square of 3, 4 or 6 pixels a side, and its transform: a row of `channels` floats in each of 36
+ * planes, which has room for whole vectors. A pixel that is NULL is not written. */
+typedef struct {
+    int side, channels;
+    float *planes;
+    ptrdiff_t plane_pitch;
+    float *pixels[36];
+} Patch;
 
 typedef void Loop(int count, void *result, const void *a, const void *b, const void *c);
 
@@ -62,6 +75,9 @@ typedef struct {
     /* Adds each pixel to the first largest tap of its window in `gradient`, which is laid out as
      * the image is. With `overwrites`, it stores there, and zeros in the other taps. */
     void (*max_pool_gradient)(const Run *run, float *gradient, bool overwrites);
+
+    void (*spread)(const Patch *patch);                        /* writes the planes */
+    void (*collect)(const Patch *patch, const Finish *finish); /* writes the pixels */
 } Vectors;
 
 extern const Vectors vectors_avx512, vectors_avx2, vectors_baseline;
