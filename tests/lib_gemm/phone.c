@@ -2,8 +2,9 @@
  * -Wl,--wrap=dlopen,--wrap=dlsym.
  *
  * PHONE_DRIVER is the one path that opens; if it names a Pixel's, its functions are hidden as they
- * are there. PHONE_GROUP, PHONE_SIDE, PHONE_LOCAL_BYTES and PHONE_KERNEL_GROUP are its limits, and
- * PHONE_VERSION its version. PHONE_REFUSES_BINARIES makes it do that. */
+ * are there. PHONE_GROUP, PHONE_SIDE, PHONE_LOCAL_BYTES and PHONE_KERNEL_GROUP are its limits,
+ * PHONE_VERSION its version, PHONE_NAME its name, and PHONE_LOCAL_TYPE 2 if its local memory is
+ * global. PHONE_REFUSES_BINARIES makes it do that. */
 #include "api.h"
 #include "gemm_opencl.h"
 
@@ -31,6 +32,10 @@ static int32_t GetDeviceInfo(Handle device, uint32_t property, size_t bytes, voi
     int32_t status = REAL(GetDeviceInfo)(device, property, bytes, value, written);
     if (property == CL_DEVICE_TYPE)
         *(uint64_t *)value = CL_DEVICE_TYPE_GPU;
+    if (property == CL_DEVICE_NAME && getenv("PHONE_NAME"))
+        snprintf(value, bytes, "%s", getenv("PHONE_NAME"));
+    if (property == CL_DEVICE_LOCAL_MEM_TYPE)
+        *(uint32_t *)value = limit("PHONE_LOCAL_TYPE", 1);
     if (property == CL_DEVICE_LOCAL_MEM_SIZE)
         *(uint64_t *)value = limit("PHONE_LOCAL_BYTES", 32768);
     if (property == CL_DEVICE_MAX_WORK_GROUP_SIZE)

@@ -1,5 +1,6 @@
 """The CUDA library: built by nvcc, run on the CPU from the same sources, and run on any GPU."""
 
+import ctypes
 import re
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from lib_gemm.device_promises import DevicePromises
 from lib_gemm.devices import Device, DeviceError, Library, assert_matches_numpy
-from lib_gemm.harness import HERE, PACKAGE, run
+from lib_gemm.harness import HERE, PACKAGE, link, run
 from support import require
 
 INCLUDE = f"-I{PACKAGE / 'include'}"
@@ -20,6 +21,22 @@ def install(cli, *options):
     return Path(result["path"], "lib/libgemm_cuda.so")
 
 
+@pytest.fixture(autouse=True)
+def _nothing_kept(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMM_CACHE_DIR", str(tmp_path))
+
+
+def set_variables(monkeypatch, text):
+    for name, _, value in (word.partition("=") for word in text.split()):
+        monkeypatch.setenv(f"GEMM_CUDA_{name}", value)
+
+
+@pytest.fixture(scope="module")
+def cublas(tmp_path_factory):
+    output, source = tmp_path_factory.mktemp("cublas") / "lib.so", HERE / "cuda_on_cpu/cublas.c"
+    return link(require("cc"), output, "-shared", "-fPIC", source)
+
+
 @pytest.fixture(scope="module")
 def on_cpu(tmp_path_factory):
     output, runtime = tmp_path_factory.mktemp("cuda") / "libgemm_cuda.so", HERE / "cuda_on_cpu"
@@ -28,7 +45,8 @@ def on_cpu(tmp_path_factory):
     flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{runtime}"]
     # A GPU faults on a misaligned vector, which x86 may forgive.
     flags += ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error", "-fno-strict-aliasing"]
-    run(require("c++"), *flags, *warnings, INCLUDE, "-x", "c++", *sources, "-o", output)
+    in_c = link(require("cc"), output.with_name("c.o"), "-r", "-fPIC", *PACKAGE.glob("gpu/*.c"))
+    run(require("c++"), *flags, *warnings, INCLUDE, in_c, "-x", "c++", *sources, "-o", output)
     return Library(output, "gemm_cuda")
 
 
@@ -38,18 +56,23 @@ def on_gpu(shared_cli):
 
 
 class TestOnCpu(DevicePromises):
-    # The fewer the multiprocessors, the larger the tiles that the same shapes get.
-    @pytest.fixture(params=[1, 4, 1000])
-    def device(self, request, on_cpu, monkeypatch):
-        monkeypatch.setenv("FAKE_CUDA_MULTIPROCESSORS", str(request.param))
+    # One multiprocessor is kept busy by the largest square that suits a shape.
+    @pytest.fixture(params=["", "DEPTH=16", "SIDE=64", "BLOCKS=8", "KERNEL=cublas"])
+    def device(self, request, on_cpu, cublas, monkeypatch):
+        set_variables(monkeypatch, request.param)
+        monkeypatch.setenv("GEMM_CUBLAS_LIBRARY", str(cublas))
         with Device(on_cpu) as device:
             yield device
 
 
 @pytest.mark.gpu
 class TestOnGpu(DevicePromises):
-    @pytest.fixture
-    def device(self, on_gpu):
+    @pytest.fixture(params=["", "DEPTH=16", "KERNEL=cublas"])
+    def device(self, request, on_gpu, monkeypatch):
+        set_variables(monkeypatch, request.param)
+        if "cublas" in request.param:
+            # This loads the cuBLAS that came with it, which the system's paths may lack.
+            pytest.importorskip("torch")
         with Device(on_gpu) as device:
             yield device
 
@@ -60,6 +83,39 @@ class TestOnGpu(DevicePromises):
 
     def test_a_batch_taller_than_a_grid(self, device):
         assert_matches_numpy(device, 2, 3, 4, batch=70000)
+
+
+def test_cublas_multiplies_once_it_is_kept(on_cpu, cublas, monkeypatch):
+    monkeypatch.setenv("GEMM_CUBLAS_LIBRARY", str(cublas))
+    count = ctypes.c_int.in_dll(ctypes.CDLL(str(cublas)), "cublas_products")
+
+    def products_by_cublas(variables, keep=0):
+        count.value = 0
+        with monkeypatch.context() as patch:
+            set_variables(patch, variables)
+            patch.setenv("GEMM_KEEP_SETTINGS", str(keep))
+            with Device(on_cpu) as device:
+                assert_matches_numpy(device, 2, 3, 4)
+        return count.value
+
+    assert [products_by_cublas("KERNEL=cublas"), products_by_cublas("")] == [1, 0]
+    assert products_by_cublas("KERNEL=cublas", keep=1) == 1
+    assert [products_by_cublas("SIDE=0"), products_by_cublas("KERNEL=tiled")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ("KERNEL=fast", "GEMM_CUDA_KERNEL must be tiled or cublas, not fast"),
+        ("SIDE=48", "GEMM_CUDA_SIDE must be a power of two from 32 to 128, not 48"),
+        ("KERNEL=cublas", r"no cuBLAS \(libabsent.so: .* GEMM_CUBLAS_LIBRARY"),
+    ],
+)
+def test_a_bad_setting_is_refused(on_cpu, monkeypatch, variables, message):
+    set_variables(monkeypatch, variables)
+    monkeypatch.setenv("GEMM_CUBLAS_LIBRARY", "libabsent.so")
+    with pytest.raises(DeviceError, match=message):
+        on_cpu.open(0)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from lib_gemm.devices import Argument, Device, DeviceError, Library, assert_matc
 from lib_gemm.harness import FLAGS, HERE, PACKAGE, link, run
 from support import missing, require
 
-SOURCES = sorted(PACKAGE.glob("opencl/*.c"))
+SOURCES = sorted([*PACKAGE.glob("opencl/*.c"), *PACKAGE.glob("gpu/*.c")])
 SIZES = ("GROUP_ROWS", "GROUP_COLUMNS", "ITEM_ROWS", "ITEM_COLUMNS", "DEPTH")
 FILL = b"""kernel void fill(global float *to, int count) {
     if (get_global_id(0) < count) to[get_global_id(0)] = VALUE;
@@ -97,8 +97,15 @@ def compilations(phone, **options):
 class TestProducts(DevicePromises):
     @pytest.fixture(
         scope="class",
-        params=[("cpu",), ("gpu",), ("cpu", 2, 3, 3, 1, 7), ("gpu", 3, 5, 3, 2, 7)],
-        ids=["cpu", "gpu", "cpu-odd-sizes", "gpu-odd-sizes"],
+        params=[
+            ("cpu",),
+            ("gpu",),
+            ("mobile",),
+            ("cpu", 2, 3, 3, 1, 7),
+            ("gpu", 3, 5, 3, 2, 7),
+            pytest.param(("mobile", 3, 2, 12, 8), marks=pytest.mark.full),
+        ],
+        ids=lambda settings: "-".join(map(str, settings)),
     )
     @staticmethod
     def device(request, library):
@@ -184,6 +191,44 @@ def test_work_sizes_shrink_to_the_device_and_then_to_the_kernel(phone, monkeypat
 
 
 @pytest.mark.parametrize(
+    ("name", "local_type", "item_columns", "group"),
+    [
+        ("Mali-G78", 2, 4, [16, 4, 1]),
+        ("QUALCOMM Adreno(TM)", 1, 4, [16, 4, 1]),
+        ("Desktop", 1, 4, [16, 16, 1]),
+        ("Mali-G78", 2, 2, [16, 16, 1]),
+    ],
+)
+def test_a_phones_gpu_gets_the_mobile_kernel_if_the_sizes_allow(
+    phone, monkeypatch, name, local_type, item_columns, group
+):
+    set_variables(monkeypatch, "PHONE_", NAME=name, LOCAL_TYPE=local_type)
+    set_variables(monkeypatch, "GEMM_", CACHE_DIR="", CL_ITEM_COLUMNS=item_columns)
+    with Device(phone) as device:
+        assert_matches_numpy(device, 9, 10, 11)
+    assert list((ctypes.c_size_t * 3).in_dll(phone.library, "phone_last_group")) == group
+
+
+def test_kept_sizes_yield_to_any_variable_and_to_the_devices_limits(library, tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMM_CACHE_DIR", str(tmp_path))
+    with monkeypatch.context() as patch:
+        set_variables(patch, "GEMM_", KEEP_SETTINGS=1, CL_KERNEL="gpu", CL_GROUP_ROWS=2)
+        library.close(library.open(0))
+        set_variables(patch, "GEMM_CL_", GROUP_ROWS=1024, GROUP_COLUMNS=1024)
+        with pytest.raises(DeviceError, match="limit"):
+            library.open(0)
+    (path,) = tmp_path.iterdir()
+    assert path.read_text() == "GEMM_CL_GROUP_ROWS=2\nGEMM_CL_KERNEL=gpu\n"
+    path.write_text("GEMM_CL_KERNEL=gpu\nGEMM_CL_GROUP_ROWS=1024\nGEMM_CL_GROUP_COLUMNS=1024")
+    library.close(library.open(0))
+    path.write_text("GEMM_CL_KERNEL=fast")
+    with pytest.raises(DeviceError, match=f"GEMM_CL_KERNEL in {path} must be"):
+        library.open(0)
+    monkeypatch.setenv("GEMM_CL_DEPTH", "8")
+    library.close(library.open(0))
+
+
+@pytest.mark.parametrize(
     ("sizes", "message"),
     [
         ({"GROUP_ROWS": 32, "GROUP_COLUMNS": 16}, "32 x 16 exceeds the device's limit of 256"),
@@ -192,7 +237,8 @@ def test_work_sizes_shrink_to_the_device_and_then_to_the_kernel(phone, monkeypat
         ({"GROUP_ROWS": 16, "GROUP_COLUMNS": 16, "DEPTH": 100}, "need 39200 bytes of local memory"),
         ({"ITEM_COLUMNS": 3}, "GEMM_CL_ITEM_COLUMNS must be 1, 2, 4, 8 or 16"),
         ({"DEPTH": "deep"}, "GEMM_CL_DEPTH must be a whole number"),
-        ({"KERNEL": "fast"}, "GEMM_CL_KERNEL must be cpu or gpu"),
+        ({"KERNEL": "fast"}, "GEMM_CL_KERNEL must be cpu, gpu or mobile"),
+        ({"KERNEL": "mobile"}, "GEMM_CL_ITEM_COLUMNS must be multiples of 4"),
     ],
 )
 def test_chosen_work_sizes_are_refused_rather_than_changed(phone, monkeypatch, sizes, message):

@@ -32,10 +32,6 @@ struct cudaDeviceProp {
     int multiProcessorCount, maxGridSize[3];
 };
 
-struct alignas(16) float4 {
-    float x, y, z, w;
-};
-
 struct dim3 {
     unsigned x, y;
     dim3(unsigned x = 1, unsigned y = 1) : x(x), y(y) {}

@@ -2,7 +2,7 @@
  * alone all the way to its next barrier, so a missing barrier always gives a wrong answer. Buffers
  * end at a page that cannot be touched.
  *
- * FAKE_CUDA_DRIVER is the driver's version, and FAKE_CUDA_MULTIPROCESSORS the GPU's size. */
+ * FAKE_CUDA_DRIVER is the driver's version. */
 #include "cuda_runtime.h"
 
 #include <map>
@@ -92,8 +92,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
-    *properties = {
-        "CUDA on the CPU", setting("FAKE_CUDA_MULTIPROCESSORS", 1), {1 << 30, MAX_GRID_HEIGHT, 1}};
+    *properties = {"CUDA on the CPU", 1, {1 << 30, MAX_GRID_HEIGHT, 1}};
     return cudaSuccess;
 }
 

@@ -2,9 +2,11 @@
 #include "device.h"
 
 #include "error.h"
+#include "gemm_settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* CUDA gives the same error for an old driver and for none. */
 static int explain_driver(void) {
@@ -51,6 +53,41 @@ int select_device(const GemmCudaDevice *device) {
     return check(cudaSetDevice(device->index), "use device %d", device->index);
 }
 
+/* A power of two within the limits. `size` holds the default. */
+static int choose_size(const GemmSettings &settings, int index, int least, int most, int *size) {
+    const char *text = settings.values[index];
+    char *rest;
+    long value = strtol(text, &rest, 10);
+    if (!text[0])
+        return 0;
+    if (rest[0] || value < least || value > most || (value & (value - 1)))
+        return fail("%s%s must be a power of two from %d to %d, not %s", settings.names[index],
+                    settings.source, least, most, text);
+    *size = (int)value;
+    return 0;
+}
+
+static int apply_settings(GemmCudaDevice *device, const char *name) {
+    GemmSettings settings = {
+        name,
+        "cuda-sgemm",
+        {"GEMM_CUDA_KERNEL", "GEMM_CUDA_SIDE", "GEMM_CUDA_DEPTH", "GEMM_CUDA_BLOCKS"},
+        {},
+        {}};
+    gemm_settings_read(&settings, true);
+    const char *kernel = settings.values[0];
+    bool wants_cublas = strcmp(kernel, "cublas") == 0;
+    if (kernel[0] && !wants_cublas && strcmp(kernel, "tiled") != 0)
+        return fail("GEMM_CUDA_KERNEL%s must be tiled or cublas, not %s", settings.source, kernel);
+    if (choose_size(settings, 1, 32, 128, &device->largest_side) ||
+        choose_size(settings, 2, 8, 16, &device->depth) ||
+        choose_size(settings, 3, 1, 8, &device->fewest_blocks) ||
+        (wants_cublas && !(device->cublas = open_cublas(device->stream))))
+        return -1;
+    const char *problem = gemm_settings_keep(&settings);
+    return problem ? fail("%s", problem) : 0;
+}
+
 GemmCudaDevice *gemm_cuda_open(int index) {
     cudaDeviceProp properties;
     if (read_properties(index, &properties))
@@ -60,9 +97,14 @@ GemmCudaDevice *gemm_cuda_open(int index) {
         fail("out of memory");
         return NULL;
     }
-    *device = {index, properties.multiProcessorCount, properties.maxGridSize[1], NULL};
+    *device = {index, properties.multiProcessorCount, properties.maxGridSize[1], NULL, 128, 8, 1,
+               NULL};
     if (select_device(device) || check(cudaStreamCreate(&device->stream), "create a stream")) {
         free(device);
+        return NULL;
+    }
+    if (apply_settings(device, properties.name)) {
+        gemm_cuda_close(device);
         return NULL;
     }
     return device;
@@ -73,6 +115,7 @@ void gemm_cuda_close(GemmCudaDevice *device) {
         return;
     cudaSetDevice(device->index);
     cudaStreamSynchronize(device->stream);
+    close_cublas(device->cublas);
     cudaStreamDestroy(device->stream);
     free(device);
 }

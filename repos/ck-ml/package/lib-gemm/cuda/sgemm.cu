@@ -19,16 +19,16 @@ static Operand make_operand(const GemmCudaMatrix &matrix, size_t first) {
             (unsigned)matrix.leading};
 }
 
-template <int ITEM> static size_t count_squares(const GemmCudaProduct &product) {
-    const size_t side = Tile<ITEM>::SIDE;
+template <class T> static size_t count_squares(const GemmCudaProduct &product) {
+    const size_t side = T::SIDE;
     return ((product.m + side - 1) / side) * ((product.n + side - 1) / side);
 }
 
-template <int ITEM> static int launch(GemmCudaDevice *device, const GemmCudaProduct &product) {
-    void (*const kernels[2][2])(Arguments) = {{sgemm<ITEM, false, false>, sgemm<ITEM, false, true>},
-                                              {sgemm<ITEM, true, false>, sgemm<ITEM, true, true>}};
+template <class T> static int launch(GemmCudaDevice *device, const GemmCudaProduct &product) {
+    void (*const kernels[2][2])(Arguments) = {{sgemm<T, false, false>, sgemm<T, false, true>},
+                                              {sgemm<T, true, false>, sgemm<T, true, true>}};
     auto kernel = kernels[product.transpose_a != 0][product.transpose_b != 0];
-    size_t squares = count_squares<ITEM>(product);
+    size_t squares = count_squares<T>(product);
     size_t max_height = device->max_grid_height;
     if (squares > INT_MAX)
         return fail("sgemm: C is too large: m=%d n=%d", product.m, product.n);
@@ -52,11 +52,11 @@ template <int ITEM> static int launch(GemmCudaDevice *device, const GemmCudaProd
 }
 
 /* Larger squares reuse more of what they load, but pay only if C is over half a square each way
- * and gives every multiprocessor one. */
-template <int ITEM>
-static bool suits(const GemmCudaDevice *device, const GemmCudaProduct &product) {
-    return product.m > Tile<ITEM>::SIDE / 2 && product.n > Tile<ITEM>::SIDE / 2 &&
-           (double)count_squares<ITEM>(product) * product.batch >= device->multiprocessors;
+ * and gives every multiprocessor enough of them. */
+template <class T> static bool suits(const GemmCudaDevice *device, const GemmCudaProduct &product) {
+    return T::SIDE <= device->largest_side && product.m > T::SIDE / 2 && product.n > T::SIDE / 2 &&
+           (double)count_squares<T>(product) * product.batch >=
+               device->multiprocessors * device->fewest_blocks;
 }
 
 int gemm_cuda_sgemm(GemmCudaDevice *device, const GemmCudaProduct *given) {
@@ -75,7 +75,9 @@ int gemm_cuda_sgemm(GemmCudaDevice *device, const GemmCudaProduct *given) {
     }
     if (check_matrix('C', product.c, n) || select_device(device))
         return -1;
-    if (suits<8>(device, product))
-        return launch<8>(device, product);
-    return suits<4>(device, product) ? launch<4>(device, product) : launch<2>(device, product);
+    if (device->cublas && product.k)
+        return multiply_with_cublas(device->cublas, product);
+    if (suits<Tile<8>>(device, product))
+        return (device->depth == 16 ? launch<Tile<8, 2>> : launch<Tile<8>>)(device, product);
+    return (suits<Tile<4>>(device, product) ? launch<Tile<4>> : launch<Tile<2>>)(device, product);
 }

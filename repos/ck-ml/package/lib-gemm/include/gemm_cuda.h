@@ -1,7 +1,13 @@
 /* lib-gemm on NVIDIA GPUs.
  *
  * A function that fails returns -1 or NULL, and gemm_cuda_error() then says why. Work runs in the
- * order in which it is given. A device serves one thread at a time. */
+ * order in which it is given. A device serves one thread at a time.
+ *
+ * Variables that are read when a device is opened; if none is set, those kept for it apply:
+ *   GEMM_CUDA_KERNEL  tiled, which is ours, or cublas
+ *   GEMM_CUDA_SIDE    the largest square of C that a block computes: 128, 64 or 32
+ *   GEMM_CUDA_DEPTH   how much of k a square of 128 holds in shared memory at once: 8 or 16
+ *   GEMM_CUDA_BLOCKS  squares shrink until each multiprocessor has this many: 1, 2, 4 or 8 */
 #ifndef GEMM_CUDA_H
 #define GEMM_CUDA_H
 

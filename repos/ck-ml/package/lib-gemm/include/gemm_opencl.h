@@ -8,7 +8,8 @@
  *   GEMM_CL_ITEM_ROWS                          rows of C that a work-item computes, up to 16
  *   GEMM_CL_ITEM_COLUMNS                       columns likewise: 1, 2, 4, 8 or 16
  *   GEMM_CL_DEPTH                              how much of k a group holds in local memory at once
- * Variables of the same names override them when a device is opened. */
+ * Variables of the same names override them when a device is opened, and GEMM_CL_KERNEL chooses
+ * the kernel: cpu, gpu or mobile. If none is set, those kept for the device apply. */
 #ifndef GEMM_OPENCL_H
 #define GEMM_OPENCL_H
 

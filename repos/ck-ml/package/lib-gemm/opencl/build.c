@@ -1,7 +1,7 @@
 /* Turns source into a program, by way of the cache. */
 #include "build.h"
 
-#include "cache.h"
+#include "../gpu/cache.h"
 #include "error.h"
 
 #include <stdio.h>

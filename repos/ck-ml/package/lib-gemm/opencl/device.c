@@ -15,13 +15,18 @@ static int create_queue(GemmClDevice *device) {
     return check(status, "open %s", device->info.name);
 }
 
+static int tile(GemmClDevice *device) {
+    Variant usual = usual_variant(device->location.device, &device->info);
+    return choose_tiling(&device->info, usual, &device->tiling);
+}
+
 GemmClDevice *gemm_cl_open(int index) {
     GemmClDevice *device = allocate_zeroed(sizeof *device);
     if (!device)
         return NULL;
     if (locate_device(index, &device->location) ||
-        describe_device(device->location.device, &device->info) ||
-        choose_tiling(&device->info, &device->tiling) || create_queue(device)) {
+        describe_device(device->location.device, &device->info) || tile(device) ||
+        create_queue(device)) {
         gemm_cl_close(device);
         return NULL;
     }

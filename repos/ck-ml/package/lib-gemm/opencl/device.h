@@ -21,5 +21,6 @@ struct GemmClDevice {
 
 int locate_device(int index, Location *location);
 int describe_device(Handle device, GemmClInfo *info);
+Variant usual_variant(Handle device, const GemmClInfo *info);
 
 #endif

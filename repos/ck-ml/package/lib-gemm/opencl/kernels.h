@@ -1,4 +1,4 @@
-/* The OpenCL C of the two SGEMM kernels. Each is named `sgemm`, and needs the five sizes of a
+/* The OpenCL C of the SGEMM kernels. Each is named `sgemm`, and needs the five sizes of a
  * Tiling as macros. A work-group computes one block of one C: the axes of the range are columns,
  * rows and the batch. */
 #ifndef GEMM_CL_KERNELS_H
@@ -18,6 +18,6 @@
     "global const float *b, uint b_offset, uint b_stride, uint b_down, uint b_across, "            \
     "global float *c, uint c_offset, uint c_stride, uint c_down\n"
 
-extern const char CPU_KERNEL[], GPU_KERNEL[];
+extern const char CPU_KERNEL[], GPU_KERNEL[], MOBILE_KERNEL[];
 
 #endif

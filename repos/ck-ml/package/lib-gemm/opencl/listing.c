@@ -80,6 +80,15 @@ int describe_device(Handle device, GemmClInfo *info) {
     return 0;
 }
 
+/* Mali says that its local memory is global. Adreno has some, but is known by its name. */
+Variant usual_variant(Handle device, const GemmClInfo *info) {
+    uint32_t local_type = 0;
+    if (strcmp(info->type, "cpu") == 0)
+        return FOR_CPU;
+    cl.GetDeviceInfo(device, CL_DEVICE_LOCAL_MEM_TYPE, sizeof local_type, &local_type, NULL);
+    return local_type == CL_GLOBAL || strstr(info->name, "Adreno") ? FOR_MOBILE : FOR_GPU;
+}
+
 int gemm_cl_device_count(void) {
     Listing listing;
     return list_devices(&listing) ? -1 : listing.count;

@@ -41,6 +41,8 @@ static int make_operand(char name, const GemmClMatrix *matrix, int is_transposed
 }
 
 static GemmClKernel *compile_kernel(GemmClDevice *device) {
+    static const char *const SOURCES[VARIANT_COUNT] = {
+        [FOR_CPU] = CPU_KERNEL, [FOR_GPU] = GPU_KERNEL, [FOR_MOBILE] = MOBILE_KERNEL};
     const int *sizes = device->tiling.sizes;
     char options[160];
     snprintf(options, sizeof options,
@@ -48,8 +50,7 @@ static GemmClKernel *compile_kernel(GemmClDevice *device) {
              sizes[GROUP_ROWS], sizes[GROUP_COLUMNS], sizes[ITEM_ROWS], sizes[ITEM_COLUMNS],
              sizes[DEPTH]);
     gemm_cl_free_program(device->sgemm_program);
-    device->sgemm_program =
-        gemm_cl_build(device, device->tiling.is_serial ? CPU_KERNEL : GPU_KERNEL, options);
+    device->sgemm_program = gemm_cl_build(device, SOURCES[device->tiling.variant], options);
     return device->sgemm_program ? gemm_cl_kernel(device->sgemm_program, "sgemm") : NULL;
 }
 
@@ -74,8 +75,7 @@ static int prepare_kernel(GemmClDevice *device) {
 
 static size_t count_blocks(size_t length, size_t block) { return (length + block - 1) / block; }
 
-#define ARGUMENT(value)                                                                            \
-    { &(value), sizeof(value) }
+#define ARGUMENT(value) {&(value), sizeof(value)}
 #define PLACE(operand) ARGUMENT(operand.buffer), ARGUMENT(operand.offset), ARGUMENT(operand.stride)
 
 static int launch(GemmClDevice *device, const GemmClProduct *product, Operand a, Operand b,

@@ -6,15 +6,18 @@
 
 typedef enum { GROUP_ROWS, GROUP_COLUMNS, ITEM_ROWS, ITEM_COLUMNS, DEPTH, SIZE_COUNT } Size;
 
+/* In the CPU's kernel, one work-item computes all the tiles of its group in turn. */
+typedef enum { FOR_CPU, FOR_GPU, FOR_MOBILE, VARIANT_COUNT } Variant;
+
 typedef struct {
-    /* The CPU's kernel, in which one work-item computes all the tiles of its group in turn. */
-    int is_serial;
+    Variant variant;
     int sizes[SIZE_COUNT];
     /* Chosen by the user, so never changed to fit the device. */
     int is_fixed[SIZE_COUNT];
 } Tiling;
 
-int choose_tiling(const GemmClInfo *info, Tiling *tiling);
+/* `usual` is the kernel that suits the device. */
+int choose_tiling(const GemmClInfo *info, Variant usual, Tiling *tiling);
 
 /* Shrinks the work-group to at most `limit` work-items, or fails if its sides are fixed. */
 int fit_group(Tiling *tiling, size_t limit);

@@ -50,7 +50,7 @@ static int make_private_folder(char *folder, const char *parent, const char *res
            !(status.st_mode & (S_IWGRP | S_IWOTH)) && access(folder, W_OK) == 0;
 }
 
-static int choose_folder(char *folder) {
+int cache_folder(char *folder) {
     const char *chosen = getenv("GEMM_CACHE_DIR");
     if (chosen)
         return make_folder(folder, chosen, "");
@@ -66,7 +66,7 @@ int cache_locate(const char *key, CacheEntry *entry) {
     char folder[PATH_MAX];
     unsigned long long name = hash(key, strlen(key));
     entry->key = key;
-    return choose_folder(folder) &&
+    return cache_folder(folder) &&
            snprintf(entry->path, PATH_MAX, "%s/%016llx.bin", folder, name) < PATH_MAX;
 }
 
@@ -100,26 +100,40 @@ unsigned char *cache_read(const CacheEntry *entry, size_t *bytes) {
     return data;
 }
 
-static int write_and_close(int descriptor, const char *key, const unsigned char *data,
-                           size_t bytes) {
-    FILE *file = fdopen(descriptor, "wb");
-    if (!file) {
-        close(descriptor);
+int cache_replace(const char *path, void (*fill)(FILE *, const void *), const void *context) {
+    char staged[PATH_MAX + 8];
+    snprintf(staged, sizeof staged, "%s.XXXXXX", path);
+    int descriptor = mkstemp(staged), is_whole = 0;
+    if (descriptor < 0)
         return 0;
+    FILE *file = fdopen(descriptor, "wb");
+    if (file) {
+        fill(file, context);
+        is_whole = !ferror(file);
+        is_whole &= fclose(file) == 0;
+    } else {
+        close(descriptor);
     }
-    Header header = {bytes, hash(data, bytes)};
-    int is_written = fwrite(&header, sizeof header, 1, file) == 1 &&
-                     fwrite(key, strlen(key) + 1, 1, file) == 1 &&
-                     fwrite(data, bytes, 1, file) == 1;
-    return fclose(file) == 0 && is_written;
+    if (is_whole && rename(staged, path) == 0)
+        return 1;
+    unlink(staged);
+    return 0;
+}
+
+typedef struct {
+    const char *key;
+    const unsigned char *data;
+    size_t bytes;
+} Content;
+
+static void write_content(FILE *file, const void *context) {
+    const Content *content = context;
+    Header header = {content->bytes, hash(content->data, content->bytes)};
+    fwrite(&header, sizeof header, 1, file);
+    fwrite(content->key, strlen(content->key) + 1, 1, file);
+    fwrite(content->data, content->bytes, 1, file);
 }
 
 void cache_write(const CacheEntry *entry, const unsigned char *data, size_t bytes) {
-    char staged[PATH_MAX + 8];
-    snprintf(staged, sizeof staged, "%s.XXXXXX", entry->path);
-    int descriptor = mkstemp(staged);
-    if (descriptor < 0)
-        return;
-    if (!write_and_close(descriptor, entry->key, data, bytes) || rename(staged, entry->path))
-        unlink(staged);
+    cache_replace(entry->path, write_content, &(Content){entry->key, data, bytes});
 }
