@@ -10,16 +10,24 @@ from pathlib import Path
 from ck_model.plans.arena import Arena, plan_arena
 from ck_model.plans.text import plan_bytes
 from ck_model.plans.weights import read_weights, weight_words
+from lib_gemm.arm import V7A
 from lib_gemm.harness import run
 from support import ROOT, require
 
 PLAN, GEMM = (ROOT / "repos/ck-ml/package" / name for name in ("lib-plan", "lib-gemm"))
+HERE = Path(__file__).parent
 EMULATOR = ROOT / "tests/lib_gemm/cuda_on_cpu"
 INCLUDES = [f"-I{PLAN / 'include'}", f"-I{GEMM / 'include'}"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 CUDA_SOURCES = [*PLAN.glob("cuda/*.cu"), *GEMM.glob("cuda/*.cu")]
 # A GPU faults on a misaligned vector, and need not wrap an integer round as x86 does.
 TRAPS = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
+NOTHING_KEPT = {"GEMM_CACHE_DIR": ""}
+
+
+def package_flags():
+    flags = json.loads((PLAN / ".cm/meta.json").read_text())["build"]["flags"]
+    return [flag for flag in flags if "$" not in flag]
 
 
 def compile_all(command, sources, folder):
@@ -33,15 +41,14 @@ def compile_all(command, sources, folder):
 def compile_host(folder):
     """All but the CUDA sources. The CPU's kernels get the flags that the package gives them."""
     cc = [require("cc"), "-std=gnu11", *WARNINGS, "-pthread", "-DWITH_OPENCL", "-DWITH_CUDA"]
-    flags = json.loads((PLAN / ".cm/meta.json").read_text())["build"]["flags"]
     tuned = sorted(PLAN.glob("src/cpu/*.c"), reverse=True)
-    plain = [*{*PLAN.glob("**/*.c")} - {*tuned}, Path(__file__).with_name("predict.c")]
+    plain = [*{*PLAN.glob("**/*.c")} - {*tuned}, HERE / "predict.c"]
     # A library of its own, since it too has a function called `fail`.
     opencl = folder / "libgemm_opencl.so"
     shared = ["-shared", "-fPIC", "-fvisibility=hidden", *INCLUDES]
-    run(*cc, *shared, *GEMM.glob("opencl/*.c"), "-ldl", "-o", opencl)
+    run(*cc, *shared, *GEMM.glob("opencl/*.c"), *GEMM.glob("gpu/*.c"), "-ldl", "-o", opencl)
     return [
-        *compile_all([*cc, *(flag for flag in flags if "$" not in flag)], tuned, folder / "cpu"),
+        *compile_all([*cc, *package_flags()], tuned, folder / "cpu"),
         *compile_all([*cc, *TRAPS], plain, folder / "plain"),
         *compile_all([*cc, "-O1"], [*GEMM.glob("src/*.c")], folder / "gemm"),
         opencl,
@@ -52,20 +59,37 @@ def link_with_emulated_cuda(host, folder):
     cxx = [require("c++"), "-std=c++17", "-O1", "-fno-strict-aliasing", *WARNINGS, *TRAPS]
     cxx += ["-Wno-unknown-pragmas", f"-I{EMULATOR}", "-x", "c++"]
     objects = compile_all(cxx, [*CUDA_SOURCES, EMULATOR / "runtime.cc"], folder / "cuda")
-    run(require("c++"), *objects, *host, "-pthread", "-o", folder / "predict")
+    run(require("c++"), *objects, *host, "-pthread", "-ldl", "-o", folder / "predict")
     return folder / "predict"
 
 
 def link_with_cuda(host, folder):
     nvcc = [require("nvcc"), "-O3", "-arch=native"]
     objects = compile_all(nvcc, CUDA_SOURCES, folder / "cuda")
-    run(*nvcc, *objects, *host, "-o", folder / "predict")
+    run(*nvcc, *objects, *host, "-ldl", "-o", folder / "predict")
     return folder / "predict"
+
+
+def link_with_16_lanes(host, folder):
+    """For the CPU alone. Its AVX2 kernels have AVX-512's width and tiles."""
+    flags = [*package_flags(), "-Wno-psabi", f"-I{PLAN / 'src/cpu'}", *INCLUDES]
+    others = [path for path in host if not path.name.endswith("vectors_avx2.o")]
+    no_cuda = ["-Wl,--defsym=cuda_backend=opencl_backend", "-pthread", "-lm"]
+    run(require("cc"), *flags, HERE / "wide.c", *others, *no_cuda, "-o", folder / "predict")
+    return folder / "predict"
+
+
+def link_for_arm(arm, folder):
+    """Returns the command that runs it."""
+    sources = [*PLAN.glob("src/**/*.c"), *GEMM.glob("src/*.c"), HERE / "predict.c"]
+    flags = [*package_flags(), *INCLUDES, *(["-mfpu=neon"] if arm is V7A else []), "-static"]
+    executable = arm.link(folder / "predict", *flags, *sources, "-lm")
+    return require(arm.qemu), "-cpu", arm.cpu, executable
 
 
 @dataclass(frozen=True)
 class Backend:
-    executable: Path
+    command: tuple
     device: str
     variables: dict = field(default_factory=dict)
 
@@ -79,7 +103,7 @@ class Backend:
         )
         (folder / "plan.txt").write_bytes(text)
         weight_words(plan, weights).tofile(folder / "weights.bin")
-        argv, variables = [self.executable, str(repeats)], os.environ | self.variables
+        argv, variables = [*self.command, str(repeats)], os.environ | NOTHING_KEPT | self.variables
         done = subprocess.run(
             argv, cwd=folder, env=variables, capture_output=True, text=True, timeout=300
         )

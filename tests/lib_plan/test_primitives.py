@@ -1,4 +1,4 @@
-"""Every primitive on every back end, against NumPy. CUDA's kernels run on the CPU, and on any GPU."""
+"""Every primitive on every back end, against NumPy. CUDA's run on the CPU, and on any GPU."""
 
 import functools
 import os
@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from ck_model.evaluator import Evaluator
-from lib_gemm.harness import KERNELS, run
+from lib_gemm.arm import ARM64, V7A
+from lib_gemm.harness import IS_ARM64, KERNELS, run
 from lib_plan import backends
 from lib_plan.backends import Backend
-from lib_plan.cases import SORTS, Cases, instructions, one_of_each
+from lib_plan.cases import SORTS, Cases, convolutions, instructions, matmuls, one_of_each
 from support import require
 from train_bench.pocl import pocl_variables
 
@@ -37,16 +38,38 @@ def with_cuda(host_objects, tmp_path_factory):
     return backends.link_with_cuda(host_objects, tmp_path_factory.mktemp("cuda"))
 
 
+@pytest.fixture(scope="module")
+def wide(host_objects, tmp_path_factory):
+    if IS_ARM64:
+        pytest.skip("no ARM processor has vectors of 16 floats")
+    return backends.link_with_16_lanes(host_objects, tmp_path_factory.mktemp("wide"))
+
+
+@pytest.fixture(scope="module")
+def arm64(tmp_path_factory):
+    return backends.link_for_arm(ARM64, tmp_path_factory.mktemp("arm64"))
+
+
+@pytest.fixture(scope="module")
+def v7a(tmp_path_factory):
+    return backends.link_for_arm(V7A, tmp_path_factory.mktemp("v7a"))
+
+
 @pytest.fixture
-def backend(request, emulating, pocl_cache):
-    if request.param == "emulated":
-        return Backend(emulating, "cuda:0")
-    if request.param == "cuda":
-        return Backend(request.getfixturevalue("with_cuda"), "cuda:0")
+def backend(request, pocl_cache):
+    built = request.getfixturevalue
+    if request.param in ("emulated", "cuda"):
+        return Backend((built("with_cuda" if request.param == "cuda" else "emulating"),), "cuda:0")
     if request.param == "opencl":
-        return Backend(emulating, "opencl:0", pocl_variables(pocl_cache))
+        return Backend((built("emulating"),), "opencl:0", pocl_variables(pocl_cache))
+    if request.param == "wide":
+        return Backend((built("wide"),), "cpu", {"GEMM_KERNEL": "avx2"})
+    if request.param in ("arm64", "v7a"):
+        return Backend(built(request.param), "cpu")
     kernel, threads = request.param.split("-")
-    return Backend(emulating, "cpu", {"GEMM_KERNEL": kernel, "GEMM_NUM_THREADS": threads})
+    return Backend(
+        (built("emulating"),), "cpu", {"GEMM_KERNEL": kernel, "GEMM_NUM_THREADS": threads}
+    )
 
 
 def on(*names):
@@ -95,6 +118,20 @@ def test_more_shapes(backend, sort, seed, tmp_path):
 
 
 @pytest.mark.full
+@on("wide", "arm64", "v7a")
+@each_sort
+def test_the_vectors_that_this_machine_may_lack(backend, sort, tmp_path):
+    check(backend, sort, tmp_path)
+
+
+@on(pytest.param("opencl", marks=pytest.mark.full), *CUDAS)
+@pytest.mark.parametrize("sort", [matmuls, convolutions], ids=lambda sort: sort.__name__)
+def test_other_tile_and_work_sizes_give_the_same_answers(backend, sort, tmp_path):
+    sizes = {"PLAN_SQUARE": "8", "PLAN_BUSY_GROUPS": "8", "PLAN_GROUP_SIDE": "4"}
+    check(replace(backend, variables=backend.variables | sizes), sort, tmp_path)
+
+
+@pytest.mark.full
 @on("opencl")
 @each_sort
 @pytest.mark.parametrize("limit", [1, 16])
@@ -121,7 +158,7 @@ def test_a_device_gives_the_same_bits_each_time(backend, tmp_path):
 
 @on(CPUS[-1], *CUDAS)
 def test_tensors_may_lie_far_into_the_arena(backend, tmp_path):
-    """Past 2^31 words if the system will promise 8 GiB, which stay untouched, or else 2^31 bytes."""
+    """Past 2^31 words if the system will promise 8 GiB, which stay untouched; else 2^31 bytes."""
     memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     check(backend, one_of_each, tmp_path, first_word=2**31 if memory_bytes > 10e9 else 2**29)
 

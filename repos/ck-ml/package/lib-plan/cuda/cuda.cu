@@ -62,10 +62,12 @@ static void launch_kernel(Device *device, const Launch *launch) {
     }
     Call call = {(float *)state->memory, (const Map *)state->maps, launch->arguments};
     void *arguments[] = {&call};
+    bool is_large = launch->kernel == KERNEL_product && state->gpu.square == 8;
+    void (*kernel)(Call) = is_large ? product_kernel<8> : kernels[launch->kernel];
     select_gpu(device);
     check(device,
-          cudaLaunchKernel(kernels[launch->kernel], dim3(launch->groups), dim3(GROUP_SIZE),
-                           arguments, 0, state->stream),
+          cudaLaunchKernel(kernel, dim3(launch->groups), dim3(GROUP_SIZE), arguments, 0,
+                           state->stream),
           "launch a kernel");
 }
 
@@ -114,6 +116,9 @@ static void open_device(Device *device) {
     State *state = (State *)(device->state = allocate(1, sizeof(State)));
     state->gpu.launch = launch_kernel;
     state->gpu.group_side = GROUP_SIDE;
+    state->gpu.square = 4;
+    state->gpu.busy_groups = 256;
+    gpu_apply_settings(device, "cuda-plan", false);
     state->handle = gemm_cuda_open(device->number);
     require(device, state->handle);
     state->stream = (cudaStream_t)gemm_cuda_stream(state->handle);

@@ -36,7 +36,8 @@ struct Call {
 #define TEXT(...) __VA_ARGS__
 #define FUNCTION(head, ...) INLINE head __VA_ARGS__
 #define KERNEL(name, Type, ...)                                                                    \
-    static __global__ void name##_kernel(const Call call) {                                        \
+    template <int SQUARE>                                                                          \
+    static __global__ void __launch_bounds__(GROUP_SIZE, 2) name##_kernel(const Call call) {       \
         float *const memory = call.memory;                                                         \
         const Map *const __restrict__ maps __attribute__((unused)) = call.maps;                    \
         const Type &given = call.arguments.name;                                                   \
@@ -46,7 +47,7 @@ struct Call {
 #include "../gpu/kernels/all.h"
 
 static void (*const kernels[KERNEL_COUNT])(Call) = {
-#define KERNEL(name, ...) name##_kernel,
+#define KERNEL(name, ...) name##_kernel<4>,
 #include "../gpu/kernels/all.h"
 };
 

@@ -8,8 +8,35 @@ typedef struct {
     Launch all[];
 } Launches;
 
+static void choose_size(const GemmSettings *settings, int index, int least, int most, int *size) {
+    const char *text = settings->values[index];
+    char *rest;
+    long value = strtol(text, &rest, 10);
+    if (!text[0])
+        return;
+    if (rest[0] || value < least || value > most || (value & (value - 1)))
+        fail("%s%s must be a power of two from %d to %d, not %s", settings->names[index],
+             settings->source, least, most, text);
+    *size = (int)value;
+}
+
+void gpu_apply_settings(Device *device, const char *topic, bool group_side_may_change) {
+    Gpu *gpu = device->state;
+    GemmSettings settings = {.device_name = device->name,
+                             .topic = topic,
+                             .names = {"PLAN_SQUARE", "PLAN_BUSY_GROUPS",
+                                       group_side_may_change ? "PLAN_GROUP_SIDE" : NULL}};
+    gemm_settings_read(&settings, true);
+    choose_size(&settings, 0, 4, 8, &gpu->square);
+    choose_size(&settings, 1, 1, 4096, &gpu->busy_groups);
+    choose_size(&settings, 2, 1, 16, &gpu->group_side);
+    const char *problem = gemm_settings_keep(&settings);
+    if (problem)
+        fail("%s", problem);
+}
+
 int gpu_count_parts(const Task *task, int64_t items, int length, int shortest_part) {
-    int wanted = (int)(BUSY_GROUPS * group_size_of(task) / items);
+    int wanted = (int)(gpu_of(task)->busy_groups * group_size_of(task) / items);
     return larger(smaller(wanted, length / shortest_part), 1);
 }
 

@@ -2,6 +2,8 @@
 #ifndef GPU_H
 #define GPU_H
 
+#include <gemm_settings.h>
+
 #include "../src/running/device.h"
 
 /* A word's number in a device's memory. It is aligned as devices align it, even on 32-bit x86. */
@@ -44,12 +46,17 @@ typedef struct {
  * it then puts them in a buffer of their own. */
 typedef struct {
     void (*launch)(Device *device, const Launch *launch);
-    int group_side; /* a power of two */
+    int group_side;  /* a power of two */
+    int square;      /* the rows and columns that an item of a product computes: 4 or 8 */
+    int busy_groups; /* long sums are split until there are this many groups */
     int map_count;
     Map *maps;
 } Gpu;
 
 extern const Kernel gpu_kernels[KIND_COUNT];
+
+/* Replaces the back end's sizes by any that are set, or kept for the device. */
+void gpu_apply_settings(Device *device, const char *topic, bool group_side_may_change);
 
 /* Queues a task's launches. */
 void gpu_run(const Task *task);

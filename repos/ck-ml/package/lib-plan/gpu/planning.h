@@ -1,12 +1,9 @@
-/* How an operation is divided into launches. That depends only on shapes and the size of a group,
- * so a device gives the same bits on every run. */
+/* How an operation is divided into launches. That depends only on shapes and the Gpu's sizes, so
+ * a device gives the same bits on every run. */
 #ifndef GPU_PLANNING_H
 #define GPU_PLANNING_H
 
 #include "gpu.h"
-
-/* Long sums are split until there are this many groups, which fill a large GPU. */
-enum { BUSY_GROUPS = 256 };
 
 static inline Gpu *gpu_of(const Task *task) { return task->device->state; }
 

@@ -3,13 +3,16 @@
 
 enum { MIN_PART_DEPTH = 8 * SLICE, DIGITS = 3 };
 
-/* `is_whole` says that the product fills its operation's dense output, so its depth may be split.
- */
+/* About the smallest square of C that lib-gemm gives to a group. */
+enum { SGEMM_SIDE = 32 };
+
+/* A product that `is_whole` fills its operation's dense output, so its depth may be split. */
 static void launch_product(Task *task, Product product, int batch, bool is_whole) {
     const int side = gpu_of(task)->group_side, size = view_size(task->operation->outputs);
-    bool is_narrow = side > 1 && product.columns <= SQUARE * side / 2;
-    product.tile_columns = SQUARE * (is_narrow ? side / 2 : side);
-    product.row_tiles = divide_up(product.rows, SQUARE * (is_narrow ? side * 2 : side));
+    const int square = gpu_of(task)->square;
+    bool is_narrow = side > 1 && product.columns <= square * side / 2;
+    product.tile_columns = square * (is_narrow ? side / 2 : side);
+    product.row_tiles = divide_up(product.rows, square * (is_narrow ? side * 2 : side));
     product.column_tiles = divide_up(product.columns, product.tile_columns);
     int64_t items = (int64_t)batch * product.row_tiles * product.column_tiles * side * side;
 
@@ -77,6 +80,31 @@ static void launch_batch(Task *task, Product product, const Batch *batch, int ra
     }
 }
 
+/* A small result of a long sum, such as a weight's gradient, would leave most of a GPU idle. So
+ * equal parts of the depth become a batch. */
+static void launch_sgemm(Task *task, Sgemm sgemm) {
+    const int size = sgemm.rows * sgemm.columns;
+    const Place result = sgemm.c.start;
+    int64_t groups =
+        (int64_t)divide_up(sgemm.rows, SGEMM_SIDE) * divide_up(sgemm.columns, SGEMM_SIDE);
+    int parts = 1;
+    if (sgemm.batch == 1 && sgemm.c.layout.leading == sgemm.columns)
+        parts = gpu_count_parts(task, groups * group_size_of(task), sgemm.depth, MIN_PART_DEPTH);
+    while (sgemm.depth % parts)
+        parts--;
+    if (parts > 1) {
+        const MatrixLayout a = sgemm.a.layout, b = sgemm.b.layout;
+        sgemm.batch = parts;
+        sgemm.depth /= parts;
+        sgemm.a.batch_stride = (size_t)sgemm.depth * (a.is_transposed ? a.leading : 1);
+        sgemm.b.batch_stride = (size_t)sgemm.depth * (b.is_transposed ? 1 : b.leading);
+        sgemm.c.batch_stride = size;
+        sgemm.c.start = gpu_place_parts(task, result, parts, size);
+    }
+    gpu_add_launch(task, KERNEL_SGEMM, 0, (Arguments){.sgemm = sgemm});
+    gpu_combine_parts(task, CODE_add, sgemm.c.start, result, parts, size);
+}
+
 void gpu_plan_matmul(Task *task) {
     const View *a = task->operation->inputs, *b = a + 1, *c = a + 2;
     const int down = c->rank - 2, across = c->rank - 1;
@@ -90,7 +118,7 @@ void gpu_plan_matmul(Task *task) {
                        {a->start, batch.strides[0][0], matrix_layout(a)},
                        {b->start, batch.strides[1][0], matrix_layout(b)},
                        {c->start, batch.strides[2][0], matrix_layout(c)}};
-        gpu_add_launch(task, KERNEL_SGEMM, 0, (Arguments){.sgemm = sgemm});
+        launch_sgemm(task, sgemm);
         return;
     }
     Product product = {.a = a->start,

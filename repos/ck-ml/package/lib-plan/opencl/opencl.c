@@ -5,9 +5,6 @@
 
 #include "source.h"
 
-/* A CPU runs a group's items in turn, and gains nothing from a large one. */
-enum { GPU_GROUP_SIDE = 16, CPU_GROUP_SIDE = 8 };
-
 typedef struct {
     Gpu gpu;
     GemmClDevice *handle;
@@ -64,10 +61,10 @@ static void launch_kernel(Device *device, const Launch *launch) {
 static bool build_kernels(Device *device) {
     State *state = device->state;
     char options[128];
-    snprintf(
-        options, sizeof options,
-        "-cl-std=CL1.2 -w -DGROUP_SIDE=%d -DMAX_RANK=%d -DMAX_OPERANDS=%d -DMAX_INSTRUCTIONS=%d",
-        state->gpu.group_side, MAX_RANK, MAX_OPERANDS, MAX_INSTRUCTIONS);
+    snprintf(options, sizeof options,
+             "-cl-std=CL1.2 -w -DGROUP_SIDE=%d -DSQUARE=%d "
+             "-DMAX_RANK=%d -DMAX_OPERANDS=%d -DMAX_INSTRUCTIONS=%d",
+             state->gpu.group_side, state->gpu.square, MAX_RANK, MAX_OPERANDS, MAX_INSTRUCTIONS);
     gemm_cl_free_program(state->program);
     state->program = gemm_cl_build(state->handle, opencl_source, options);
     require(device, state->program);
@@ -87,8 +84,13 @@ static void open_device(Device *device) {
     device->type = info.type;
 
     State *state = device->state = allocate(1, sizeof(State));
-    state->gpu.launch = launch_kernel;
-    state->gpu.group_side = strcmp(info.type, "cpu") == 0 ? CPU_GROUP_SIDE : GPU_GROUP_SIDE;
+    /* A CPU runs a group's items in turn, and gains nothing from large groups or from many. */
+    bool is_cpu = strcmp(info.type, "cpu") == 0;
+    state->gpu = (Gpu){.launch = launch_kernel,
+                       .group_side = is_cpu ? 8 : 16,
+                       .square = 4,
+                       .busy_groups = is_cpu ? 32 : 256};
+    gpu_apply_settings(device, "opencl-plan", true);
     state->handle = gemm_cl_open(device->number);
     require(device, state->handle);
     while (group_size(state) > info.max_group_size || group_size(state) > info.max_group_sides[0] ||

@@ -4,7 +4,7 @@
 
 #include "../gpu/gpu.h"
 
-/* It is built with GROUP_SIDE and the limits of operation.h as macros. */
+/* It is built with GROUP_SIDE, SQUARE and the limits of operation.h as macros. */
 extern const char opencl_source[];
 
 typedef struct {

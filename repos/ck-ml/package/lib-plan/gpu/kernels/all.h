@@ -8,9 +8,9 @@
  *                             `maps`, the table of all maps; `given`, its arguments; `group`, the
  *                             number of its work-group; and `member`, its own number in that.
  *
- * A back end supplies Place, GLOBAL, LOCAL, INLINE, wait_for_group, leading_zeros and GROUP_SIDE. A
- * group has the square of that many items. No two items write the same word, so results do not
- * depend on their order. */
+ * A back end supplies Place, GLOBAL, LOCAL, INLINE, wait_for_group, leading_zeros, SQUARE and
+ * GROUP_SIDE. A group has GROUP_SIDE squared items. No two items write the same word, so results do
+ * not depend on their order. */
 #ifndef SHARED
 #define SHARED(...)
 #endif

@@ -1,8 +1,8 @@
 /* A tiled matrix product whose operands are found by arithmetic, and never unfolded in memory. It
  * serves convolutions, both of their gradients, and batches that have several strides. */
 
-/* An item computes a square of C, and a group holds SLICE of the depth in local memory at once. */
-SHARED(enum {SQUARE = 4, SLICE = 16};)
+/* An item computes SQUARE x SQUARE of C, and a group holds SLICE of the depth in local memory. */
+SHARED(enum {SLICE = 16};)
 
 /* An offset in a tensor, and the pixel of an image that it belongs to. Offsets wrap round, so the
  * sum of two is right whenever it lies in the tensor. */
@@ -28,8 +28,6 @@ SHARED(typedef struct {
     int rows, columns, depth;
 } Product;)
 
-TEXT(enum {MAX_TILE_COLUMNS = SQUARE * GROUP_SIDE, MAX_TILE_ROWS = 2 * MAX_TILE_COLUMNS};)
-
 FUNCTION(Spot moved(Spot spot, Spot step, int count), {
     Spot sum = {spot.offset + count * step.offset, spot.y + count * step.y,
                 spot.x + count * step.x};
@@ -45,9 +43,10 @@ FUNCTION(Spot spot_at(Axis axis, int index), {
 })
 
 KERNEL(product, Product, {
+    enum { MAX_TILE_COLUMNS = SQUARE * GROUP_SIDE, MAX_TILE_ROWS = 2 * MAX_TILE_COLUMNS };
     /* The padding spreads a column over the banks, and keeps rows aligned for vector loads. */
-    LOCAL float a_slice[SLICE][MAX_TILE_ROWS + SQUARE] __attribute__((aligned(16)));
-    LOCAL float b_slice[SLICE][MAX_TILE_COLUMNS + SQUARE] __attribute__((aligned(16)));
+    LOCAL float a_slice[SLICE][MAX_TILE_ROWS + 4] __attribute__((aligned(16)));
+    LOCAL float b_slice[SLICE][MAX_TILE_COLUMNS + 4] __attribute__((aligned(16)));
     LOCAL Spot row_spots[MAX_TILE_ROWS], depth_spots[SLICE];
     LOCAL unsigned b_offsets[SLICE];
 
