@@ -10,16 +10,26 @@ from ck import Cid, CkError, Context, Entry, Table, action
 from ck_experiment.measuring.jobs import Settings
 from ck_experiment.measuring.programs import Subject
 from ck_experiment.measuring.recording import ActiveRecording, command_line, recording_into
-from ck_experiment.measuring.sweeps import CASE, MAX_POINTS, Choices, Sweep, as_flags, option_key
+from ck_experiment.measuring.rounds import QuietReporter
+from ck_experiment.measuring.sweeps import (
+    CASE,
+    MAX_POINTS,
+    Choices,
+    Sweep,
+    as_flags,
+    option_key,
+    to_options,
+)
 from ck_experiment.measuring.versions import Version
 from ck_experiment.records.points import Goal, Point
 from ck_experiment.statistics.summaries import number_text, with_unit
 from ck_experiment.tuning.search import Problem, Search, check_single
 from ck_package import Env, Registry, declared_options
 from ck_platform import host_target
-from ck_program import MEASURING_OPTIONS, LaunchOptions, Place
+from ck_program import MEASURING_OPTIONS, LaunchOptions, Place, Program
 
 _MAX_CROSSED = 3
+_KEEP_COMMAND = "keep_winner"
 
 
 @action(
@@ -129,6 +139,7 @@ class Tuned:
     emulated: bool
     install: list[str]
     confirm: str
+    kept: bool
     _goal: Goal
     _searched: Sequence[str]
 
@@ -148,6 +159,8 @@ class Tuned:
         yield f"Recorded {self.evaluations} evaluations in {self.experiment}{failed}"
         if self.default != self.best:
             yield f"The best of many is partly luck. Confirm it with:\n  {self.confirm}"
+        if self.kept:
+            yield "The winner is kept on its machine, and is the default there from now on."
         if self.install:
             yield "\n  ".join(["Install it with:", *self.install])
 
@@ -166,6 +179,7 @@ def _result(
             f"all {len(points)} points failed, {cause}" if failed else "nothing was tried"
         )
     default = search.ranked(problem.default)
+    [choices] = (problem.choices(found) for found, point in search.points.items() if point is best)
     if failed:
         context.reporter.warn(f"{len(failed)} of {len(points)} points failed, {cause}")
     for warning in _doubts(goal, points, best, default):
@@ -182,9 +196,27 @@ def _result(
         _confirm_command(
             program, problem.stated(best.params), default, active.recording.subject, goal
         ),
+        best is not default and not best.emulated and _keep(context, program, choices),
         goal,
         problem.searched,
     )
+
+
+def _keep(context: Context, program: Entry, choices: Choices) -> bool:
+    """Run the program's command for keeping a winner, if it has one that suits this one."""
+    if _KEEP_COMMAND not in program.meta.get("run_cmds", ()):
+        return False
+    params = to_options(program, choices).params
+    if _KEEP_COMMAND not in Program.choose(context, program.cid, params).commands:
+        return False
+    flags = {**as_flags(program, choices), "cmd_key": _KEEP_COMMAND}
+    quiet = context.reporting_to(QuietReporter(context.reporter))
+    try:
+        quiet.call({"action": "run", "cid": str(program.cid), **flags})
+    except CkError as error:
+        context.reporter.warn(f"the winner could not be kept: {error.message}")
+        return False
+    return True
 
 
 def _doubts(goal: Goal, points: list[Point], best: Point, default: Point | None) -> Iterator[str]:

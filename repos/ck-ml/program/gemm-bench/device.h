@@ -1,4 +1,4 @@
-/* Where products are computed: cpu.c or opencl.c. A function that fails ends the program. */
+/* Where products are computed: cpu.c, opencl.c or cuda.c. A failure ends the program. */
 #ifndef DEVICE_H
 #define DEVICE_H
 
