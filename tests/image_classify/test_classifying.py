@@ -3,9 +3,7 @@
 import itertools
 import json
 import re
-import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +13,9 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from PIL import Image, ImageOps
 
-from ck_model.dataset import read_dataset
+from ck_model.data.dataset import read_dataset
 from support import require, snapshot
+from tflite import write_dense_models
 from train_bench.graphs import FASHION_5K
 
 PROGRAM = "program:image-classify"
@@ -97,8 +96,8 @@ def predictions(text):
     return {label: float(p) for p, label in re.findall(r"^(\d\.\d{4}) - (.*)$", text, re.M)}
 
 
-def classify(cli, *options, **more):
-    result = cli.json("run", PROGRAM, "--top=99", *options, **more)
+def classify(cli, *options, program=PROGRAM, **more):
+    result = cli.json("run", program, "--top=99", *options, **more)
     return predictions(Path(result["path"], "stdout.txt").read_text()), result["characteristics"]
 
 
@@ -143,6 +142,18 @@ def test_a_frozen_entry_classifies_as_well_as_it_was_trained(shared_cli, binary,
         report = json.loads((tmp_path / "m/tmp-ck-timer.json").read_text())
         correct += report["class_index"] == label
     assert correct >= 60
+
+
+def test_an_entry_learns_a_datasets_own_classes(shared_cli, binary, tmp_path):
+    folder, random = shared_cli.add("dataset:shades"), np.random.default_rng(0)
+    for name, level in ("dark", 0), ("grey", 100), ("light", 200):
+        (folder / name).mkdir()
+        for number in range(50):
+            pixels = random.integers(level, level + 50, (9, 9), np.uint8)
+            Image.fromarray(pixels).save(folder / name / f"{number}.png")
+    shared_cli.ok("freeze", "model:mlp", "--dataset_uoa=shades", f"--folder={tmp_path}")
+    found = predictions(binary(tmp_path, folder / "light/0.png").stdout)
+    assert list(found) == ["light", "grey", "dark"]
 
 
 @pytest.mark.parametrize("shape", [("n", 3, "h", "w"), (4, 3, 16, 16), (1, 16, 16, 3)])
@@ -222,11 +233,11 @@ def test_a_bad_request_says_why(shared_cli, files, options, message):
 
 def test_unsupported_operations_are_named_and_nothing_is_written(cli):
     net = Network((1, 3, 8, 8))
-    net.add("Flatten", net.add("Erf", net.add("LRN", "x", size=3)))
+    net.add("Flatten", net.add("Det", net.add("DFT", "x")))
     graph = net.save(cli.home / "odd.onnx")
     error = cli.fails("freeze", "model", f"--graph={graph}", "--folder=out").stderr
-    assert "LRN: v0" in error
-    assert "Erf: v1" in error
+    assert "DFT: v0" in error
+    assert "Det: v1" in error
     assert not (cli.home / "out").exists()
 
 
@@ -239,49 +250,14 @@ def test_android_builds_predict_as_the_host_does(shared_cli, files, zig_cache, a
     assert found == pytest.approx(classify(shared_cli, *options)[0], abs=2e-4)
 
 
-@pytest.mark.full
-def test_onnxruntime_agrees_with_the_native_engine(shared_cli, files):
+def test_a_copy_of_the_entry_runs_both_engines_and_they_agree(shared_cli, files):
+    shared_cli.ok("cp", PROGRAM, "local:program:mine")
     options = ["--graph=net.onnx", "--size=16", "--image=my phôto.png", "--std=0.5", "--crop=1"]
-    found, measured = classify(shared_cli, *options, "--engine=onnxruntime")
-    assert found == pytest.approx(classify(shared_cli, *options)[0], abs=2e-4)
+    found, measured = classify(shared_cli, *options, "--engine=onnxruntime", program="program:mine")
+    assert found == pytest.approx(
+        classify(shared_cli, *options, program="program:mine")[0], abs=2e-4
+    )
     assert measured["engine"] == "onnxruntime"
-
-
-# One dense layer over an image whose channels come last, as floats and quantised.
-TFLITE_MODELS = """
-import flatbuffers, numpy as np
-from ai_edge_litert import schema_py_generated as schema
-
-def make(kind, **fields):
-    item = getattr(schema, kind + "T")()
-    vars(item).update(fields)
-    return item
-
-def save(file, kind, weights, steps):
-    shapes = [[1, 8, 8, 3], list(weights.shape), [1, len(weights)]]
-    tensors = [
-        make("Tensor", shape=shape, type=kind, buffer=int(index == 1), quantization=step and
-             make("QuantizationParameters", scale=[step[0]], zeroPoint=[step[1]]))
-        for index, (shape, step) in enumerate(zip(shapes, steps))
-    ]
-    dense = make("Operator", inputs=[0, 1, -1], outputs=[2],
-                 builtinOptionsType=schema.BuiltinOptions.FullyConnectedOptions,
-                 builtinOptions=make("FullyConnectedOptions"))
-    code = schema.BuiltinOperator.FULLY_CONNECTED
-    model = make(
-        "Model", version=3,
-        operatorCodes=[make("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code)],
-        subgraphs=[make("SubGraph", tensors=tensors, inputs=[0], outputs=[2], operators=[dense])],
-        buffers=[make("Buffer"), make("Buffer", data=np.frombuffer(weights.tobytes(), np.uint8))])
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    open(file, "wb").write(builder.Output())
-
-weights = np.load("dense.npy")
-save("dense.tflite", schema.TensorType.FLOAT32, weights, [None] * 3)
-save("bytes.tflite", schema.TensorType.INT8, np.rint(weights / 0.003).astype(np.int8),
-     [(1 / 255, -128), (0.003, 0), (0.02, 5)])
-"""
 
 
 @pytest.mark.full
@@ -290,11 +266,7 @@ def test_litert_agrees_with_the_native_engine_and_one_sweep_compares_all(shared_
     weights = net.weight(5, 192)
     net.add("Gemm", net.add("Flatten", "x"), weights, transB=1)
     net.save(files / "dense.onnx")
-    np.save(files / "dense.npy", weights)
-    (files / "make.py").write_text(TFLITE_MODELS)
-    shared_cli.ok("install", "package:lib-litert")
-    command = f"--shell_cmd={shlex.quote(sys.executable)} make.py"
-    shared_cli.ok("virtual", "env", "--tags=litert", command)
+    write_dense_models(shared_cli, weights)
 
     image = "--image=my phôto.png"
     expected, _ = classify(shared_cli, "--graph=dense.onnx", image)

@@ -243,7 +243,7 @@ def _choose_engine(
 def _check_eval_mode(graph: Path) -> None:
     from ck_model.frontends.network import blaming
     from ck_model.frontends.onnx.document import read_model
-    from ck_model.inference.onnx_facts import check_eval_mode
+    from ck_model.inference.onnx_file import check_eval_mode
 
     try:
         model = read_model(graph)

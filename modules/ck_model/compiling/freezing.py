@@ -5,9 +5,12 @@ from pathlib import Path
 
 from ck import CkError, Context, Entry
 from ck_model.compiling.cache import Lowered, lowered_once
+from ck_model.compiling.saving import pixel_recipe
 from ck_model.compiling.sources import open_onnx
+from ck_model.compiling.trained import Training
 from ck_model.compiling.training import input_value
-from ck_model.data.labels import LABELS_FILE, read_labels
+from ck_model.data.labels import LABELS_FILE, plain_label, read_labels
+from ck_model.data.options import DataOptions
 from ck_model.data.preprocessing import (
     ImageInput,
     Recipe,
@@ -15,6 +18,7 @@ from ck_model.data.preprocessing import (
     preprocessing_bytes,
     usual_recipe,
 )
+from ck_model.data.reading import read_data
 from ck_model.frontends.entries.network import EntryNetwork
 from ck_model.frontends.network import blaming
 from ck_model.graph.graph import Graph
@@ -64,8 +68,6 @@ def freeze_graph(context: Context, graph: Path, choices: Choices) -> dict[str, b
 def freeze_entry(
     context: Context, model: Entry, choices: Choices, dataset_uoa: str, epochs: int | None
 ) -> dict[str, bytes]:
-    from ck_model.compiling.trained import Training
-
     meta = model.checked_meta()
     with blaming(model):
         network = EntryNetwork(meta)
@@ -78,12 +80,17 @@ def freeze_entry(
     # Faults in the options are found before the training.
     choices.describe(image, usual_recipe(image))
     training = Training.planned(context, model, dataset_uoa, epochs)
+    with blaming(model, "--dataset_uoa chooses other images"):
+        data = read_data(training.data_path, [spec], DataOptions(), context.home.cache / "data")
     names = training.dataset.path / LABELS_FILE
-    labels = read_labels(choices.labels or (names if names.exists() else None), classes)
-    trained, recipe = training.result()
-    plan = _classifier(network.for_prediction(inputs, trained))
+    file = choices.labels or (names if names.exists() else None)
+    labels = read_labels(file, len(data.class_names) or classes)
+    if file is None and data.class_names:
+        labels = [*map(plain_label, data.class_names)]
+    preprocessing = choices.describe(image, pixel_recipe(data) or Recipe([0], [1]))
+    plan = _classifier(network.for_prediction(inputs, training.weights()))
     words = weight_words(plan, initial_weights(plan, 0))
-    return _contents(plan, words.tobytes(), labels, choices.describe(image, recipe))
+    return _contents(plan, words.tobytes(), labels, preprocessing)
 
 
 def _classifier(graph: Graph) -> Plan:

@@ -4,20 +4,16 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import ZipFile
 
 import numpy as np
 
 from ck import Cid, CkError, Context, Entry, TagQuery, locked
-from ck_model.data.dataset import read_dataset
-from ck_model.data.preprocessing import Recipe
+from ck_model.data.reading import entry_data
 from ck_model.run_files import Floats
 from ck_package import Resolver, digest, file_digest, payload
 from ck_program import choose_dataset
 
 TRAINER_TAG = "trains-models"
-# A node's name starts with a letter, so no weight can take this.
-_PIXELS = "_pixels"
 
 
 def find_trainer(context: Context) -> Entry | None:
@@ -32,7 +28,7 @@ class Training:
     model: Entry
     trainer: Entry
     dataset: Entry
-    dataset_folder: Path
+    data_path: Path
     inputs: list[str]
     """The identities of the envs that the dataset comes from."""
     epochs: int | None
@@ -48,10 +44,10 @@ class Training:
         if dataset is None:
             raise CkError(f"{trainer} names no dataset", hint="give --dataset_uoa")
         envs = [env.uid for env in dataset.envs]
-        return cls(context, model, trainer, dataset.entry, dataset.folder, envs, epochs)
+        path = entry_data(dataset.folder, dataset.file_name)
+        return cls(context, model, trainer, dataset.entry, path, envs, epochs)
 
-    def result(self) -> tuple[dict[str, Floats], Recipe]:
-        """The weights by name, and the scaling of the pixels that they were trained on."""
+    def weights(self) -> dict[str, Floats]:
         entries = (self.model, self.trainer, self.dataset)
         sources = [[entry.meta, [*map(file_digest, payload(entry.path))]] for entry in entries]
         file = (
@@ -61,8 +57,7 @@ class Training:
             if not file.exists():
                 self._train(file)
         with np.load(file) as saved:
-            weights = dict(saved)
-        return weights, Recipe.of_pixels(*map(float, weights.pop(_PIXELS)))
+            return dict(saved)
 
     def _train(self, file: Path) -> None:
         self.context.reporter.note(f"Training {self.model} on {self.dataset}, once")
@@ -78,7 +73,4 @@ class Training:
                     "params": params | ({} if self.epochs is None else {"epochs": self.epochs}),
                 }
             )
-            data = read_dataset(self.dataset_folder)
-            with ZipFile(staged, "a") as archive, archive.open(f"{_PIXELS}.npy", "w") as member:
-                np.save(member, [data.pixel_scale, data.pixel_shift])
             os.replace(staged, file)

@@ -13,12 +13,16 @@ def read_labels(file: Path | None, classes: int) -> list[str]:
     """A name on each line that is not blank, or numbers if there is no file."""
     if file is None:
         return [f"class {index}" for index in range(classes)]
-    lines = (" ".join(line.split()) for line in _read_text(file).splitlines())
-    labels = ["".join(filter(str.isprintable, line)) or "?" for line in lines if line]
+    labels = [plain_label(line) for line in _read_text(file).splitlines() if line.strip()]
     if len(labels) != classes:
         hint = "give one on each line, in the order of the model's scores"
         raise CkError(f"{file} has {len(labels)} labels for {classes} classes", hint=hint)
     return labels
+
+
+def plain_label(name: str) -> str:
+    """On one line, with nothing that cannot be printed."""
+    return "".join(filter(str.isprintable, " ".join(name.split()))) or "?"
 
 
 def _read_text(file: Path) -> str:

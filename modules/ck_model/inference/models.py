@@ -82,14 +82,14 @@ def entry_model(entry: Entry) -> Model:
 
 def onnx_model(context: Context, file: Path, engine: str) -> Model:
     from ck_model.frontends.onnx.network import OnnxNetwork
-    from ck_model.inference import onnx_facts
+    from ck_model.inference import onnx_file
 
     with blaming(file):
         network = OnnxNetwork(file)
         if missing := [path for path in network.files if not path.is_file()]:
             raise CkError(f"its weights are in {missing[0]}, which is missing")
-        ports = [*map(onnx_facts.port_of, network.declared_inputs)]
-        onnx_facts.check_eval_mode(network.model, "export the model in eval mode")
+        ports = [*map(onnx_file.port_of, network.declared_inputs)]
+        onnx_file.check_eval_mode(network.model, "export the model in eval mode")
 
     def graph(shapes: Sequence[Shape]) -> Graph:
         pairs = zip(network.inputs, shapes, strict=True)
@@ -100,10 +100,7 @@ def onnx_model(context: Context, file: Path, engine: str) -> Model:
             return _run(OnnxRuntime(file, count_cpus()), inputs)
 
     def in_onnx(inputs: Sequence[Array]) -> list[Array]:
-        from onnx.reference import ReferenceEvaluator
-
-        outputs = ReferenceEvaluator(str(file)).run(None, named_feeds(ports, inputs))
-        return [*map(np.asarray, outputs)]
+        return onnx_file.run_reference(file, named_feeds(ports, inputs))
 
     first: dict[str, Reference] = {"onnxruntime": in_onnxruntime}
     if engine == "onnxruntime":
@@ -114,10 +111,10 @@ def onnx_model(context: Context, file: Path, engine: str) -> Model:
         first | {"onnx.reference": in_onnx},
         graph,
         network.files,
-        vocabularies=onnx_facts.vocabularies(network.model.graph),
-        is_coarse=onnx_facts.is_coarse(network.model.graph),
+        vocabularies=onnx_file.vocabularies(network.model.graph),
+        is_coarse=onnx_file.is_coarse(network.model.graph),
         scales_itself=network.scales_its_input,
-        threshold=onnx_facts.threshold(network.model.graph),
+        threshold=onnx_file.threshold(network.model.graph),
     )
 
 

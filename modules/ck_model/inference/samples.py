@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ck import CkError
+from ck_model.compiling.preparing import MOST_BYTE_TOKENS
 from ck_model.compiling.training import USUAL_INPUTS
 from ck_model.data.columns import Column, format_shape
 from ck_model.data.dataset import MASKED, Dataset, InputSpec, check_labels, check_tokens
@@ -51,6 +52,10 @@ class LabelledData:
             elif port.name not in USUAL_INPUTS:
                 hint = f"give --data an .npz file that has an array '{port.name}'"
                 raise CkError(f"{path} has nothing for the model's input '{port.name}'", hint=hint)
+        are_bytes = dataset.test.images.dtype == np.uint8
+        if are_bytes and (size := model.vocabularies.get(specs[0].name, 0)) > MOST_BYTE_TOKENS:
+            problem = f"{path} is read as bytes, but {model.name} has {size:,} tokens"
+            raise CkError(problem, hint="give its --tokenizer")
         for name, size in model.vocabularies.items():
             if name in columns:
                 check_tokens(dataset, "" if name == specs[0].name else name, size)

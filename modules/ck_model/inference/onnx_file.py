@@ -1,10 +1,14 @@
-"""What an ONNX file says of itself, even if the compiler lacks some of its operators."""
+"""What an ONNX file says of itself and computes, even if the compiler lacks its operators."""
 
+from pathlib import Path
+
+import numpy as np
+import onnx
 from onnx import GraphProto, ModelProto, TensorProto, ValueInfoProto
 
 from ck import CkError
-from ck_model.engines.ports import Port
-from ck_model.frontends.onnx.document import nodes_in_training_mode
+from ck_model.engines.ports import Array, Port
+from ck_model.frontends.onnx.document import nodes_in_training_mode, opset_of
 from ck_model.frontends.onnx.network import numpy_type
 
 KEEPING_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze"}
@@ -12,6 +16,8 @@ KEEPING_VALUES |= {"Transpose", "Unsqueeze"}
 COARSE_TYPES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 COARSE_OPS = ("Quantize", "QLinear", "Integer", "NBits")
 NO_NAMES = ("?", "None")
+REFERENCE_OPSET = 19
+"""onnx.reference lacks older versions of some operators, and gets others wrong."""
 
 
 def port_of(item: ValueInfoProto) -> Port:
@@ -29,6 +35,16 @@ def check_eval_mode(model: ModelProto, hint: str) -> None:
     if names := nodes_in_training_mode(model):
         problem = f"node '{names[0]}' is in training mode, and ONNX Runtime would run it so"
         raise CkError(problem, hint=hint)
+
+
+def run_reference(file: Path, feeds: dict[str, Array]) -> list[Array]:
+    # Slow to import, and seldom needed.
+    from onnx.reference import ReferenceEvaluator
+
+    model = onnx.load(file, format="protobuf")
+    if opset_of(model.opset_import) < REFERENCE_OPSET:
+        model = onnx.version_converter.convert_version(model, REFERENCE_OPSET)
+    return [*map(np.asarray, ReferenceEvaluator(model).run(None, feeds))]
 
 
 def vocabularies(graph: GraphProto) -> dict[str, int]:
