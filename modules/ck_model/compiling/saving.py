@@ -14,7 +14,7 @@ from ck_model.data.preprocessing import Recipe
 from ck_model.frontends.entries.network import to_archive
 from ck_model.frontends.network import blaming
 from ck_model.graph.values import Array
-from ck_model.passes.adapters import merged
+from ck_model.passes.adapters import SUFFIXES, merged
 from ck_model.plans.plan import names_with
 from ck_model.run_files import read_run, read_weights
 
@@ -75,18 +75,21 @@ def _initializers(
 ) -> dict[str, Array]:
     """With the file's names and shapes, and with its floats that the plan has as constants."""
     from ck_model.frontends.onnx import document
+    from ck_model.frontends.onnx.weights import weight_names
 
     found = {
         item.name: document.values_of(item) for item in graph.initializer if document.is_float(item)
     }
     # A ck-plan 1 has plain names, and both running statistics under the name of the mean.
     own_names = {document.plain_name(name): name for name in found} | {name: name for name in found}
+    for stored, name in weight_names(graph).items():
+        own_names |= {name + suffix: stored + suffix for suffix in ("", *SUFFIXES)}
     variances = {n.input[3]: n.input[4] for n in graph.node if n.op_type == "BatchNormalization"}
     for name, values in weights.items():
         name = own_names.get(name, name)
         if name in variances and name in found and values.shape == (2, *found[name].shape):
             values, found[variances[name]] = values
-        is_added = name.endswith((".lora_a", ".lora_b", ".input3", ".input4"))
+        is_added = name.endswith((*SUFFIXES, ".input3", ".input4"))
         if not is_added and (name not in found or found[name].size != values.size):
             raise CkError(f"it is not the graph that was trained in {folder}")
         found[name] = values.reshape(found.get(name, values).shape)

@@ -79,6 +79,8 @@ def softmax(x: Value, *, axis: int = -1) -> Value:
     powers = (x - largest(x, [axis])).apply("exp")
 
     def gradient(g: Value, y: Value, x: Value) -> Gradients:
+        # Attention replaces the NaN of a row that is all masked, and that row has no gradient.
+        y = (y > 0).where(y, 0)
         return [y * (g - total(g * y, [axis]))]
 
     return layer("softmax", powers * (1 / total(powers, [axis])), [x], gradient, axis=axis)

@@ -114,7 +114,7 @@ def is_infinite(x: Value, *, detect_negative: bool = True, detect_positive: bool
 def cast(x: Value, *, to: int, saturate: bool = True, round_mode: str = "up") -> Value:
     """The last two attributes concern only floats of 8 bits."""
     if to not in CAST_TYPES:
-        raise CkError("it can cast only to float, double, int32, int64 and bool")
+        raise CkError("it can cast only to float32, float64, int32, int64 and bool")
     return x.cast(CAST_TYPES[to])
 
 

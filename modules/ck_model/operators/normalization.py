@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from ck import CkError
 from ck_model.graph.graph import is_training, update_after_step
 from ck_model.graph.layers import layer
-from ck_model.graph.movement import positive_axis, reshape, take
+from ck_model.graph.movement import narrow, positive_axis, reshape, take
 from ck_model.graph.reductions import mean, total
 from ck_model.graph.values import Gradients, Value, Weight, constant, format_shape, origin
+from ck_model.operators.arithmetic import add_all
 from ck_model.operators.registry import operator
+from ck_model.operators.shapes import pad
 
 
 def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
@@ -147,6 +149,15 @@ def group_normalization(
     return layer(
         "group_norm", reshape(y, x.shape), (x, scale, bias), groups=num_groups, epsilon=epsilon
     )
+
+
+@operator("LRN")
+def local_response_normalization(
+    x: Value, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+) -> Value:
+    squares = pad(x * x, [(size - 1) // 2, size // 2], axes=[1])
+    sums = add_all(*(narrow(squares, 1, first, x.shape[1]) for first in range(size)))
+    return x * (sums * (alpha / size) + bias) ** -beta
 
 
 @operator("LpNormalization")

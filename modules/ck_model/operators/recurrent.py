@@ -125,6 +125,28 @@ def lstm(
     )
 
 
+@operator("RNN")
+def rnn(
+    x: Value,
+    w: Value,
+    r: Value,
+    b: Value | None = None,
+    sequence_lens: Ints = (),
+    initial_h: Value | None = None,
+    *,
+    hidden_size: int = 0,
+    direction: str = "forward",
+    layout: int = 0,
+    activations: Sequence[str] = (),
+) -> list[Value]:
+    _check_activations(activations, ["Tanh"])
+
+    def make_cell(r: Value, first: Value, second: Value) -> tuple[Cell, Value]:
+        return lambda inputs, old: [(inputs + _times(old[0], r)).apply("tanh")], first + second
+
+    return _Recurrence(x, w, r, b, [initial_h]).run(make_cell, direction, layout, sequence_lens)
+
+
 @operator("GRU")
 def gru(
     x: Value,

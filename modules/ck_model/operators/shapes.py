@@ -76,6 +76,20 @@ def split(
     ]
 
 
+@operator("SplitToSequence")
+def split_to_sequence(
+    x: Value, sizes: Value | None = None, *, axis: int = 0, keepdims: bool = True
+) -> list[Value]:
+    """`sizes` is the length of each part, or one length for all. Without it they are 1 long."""
+    length = x.shape[positive_axis(axis, x.rank)]
+    given = np.array(1) if sizes is None else sizes.array
+    if given is None:
+        raise CkError("its split must be a constant")
+    lengths = given if given.ndim else np.diff([*range(0, length, given.item()), length])
+    parts = split(x, lengths.tolist(), axis=axis, outputs=len(lengths))
+    return [squeeze(part, [axis]) for part in parts] if sizes is None and not keepdims else parts
+
+
 @operator("Slice")
 def slice_of(
     x: Value, starts: Ints, ends: Ints, axes: Ints | None = None, steps: Ints | None = None
@@ -92,15 +106,16 @@ def pad(
     x: Value, pads: Ints, value: float = 0, axes: Ints | None = None, *, mode: str = "constant"
 ) -> Value:
     """A negative pad crops."""
-    axes, widths = axes or range(x.rank), [(0, 0)] * x.rank
+    axes, widths, shape = axes or range(x.rank), [(0, 0)] * x.rank, list(x.shape)
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        start = max(-before, 0)
-        x = narrow(x, axis, start, x.shape[positive_axis(axis, x.rank)] - start - max(-after, 0))
-        widths[axis] = max(before, 0), max(after, 0)
+        length, start = x.shape[positive_axis(axis, x.rank)], max(-before, 0)
+        x = narrow(x, axis, start, length - start - max(-after, 0))
+        widths[axis], shape[axis] = (max(before, 0), max(after, 0)), before + length + after
+    if mode == "constant" and not x.size:
+        return constant(np.full(shape, value), x.dtype)
     if mode == "constant":
-        pairs = list(zip(widths, x.shape, strict=True))
-        region = tuple(range(before, before + length) for (before, _), length in pairs)
-        return assemble(tuple(sum(width) + length for width, length in pairs), [(region, x)], value)
+        region = (range(first, first + n) for (first, _), n in zip(widths, x.shape, strict=True))
+        return assemble(tuple(shape), [(tuple(region), x)], value)
     if mode not in ("reflect", "edge", "wrap"):
         raise CkError(f"its mode must be constant, reflect, edge or wrap, not {mode}")
     for axis, width in enumerate(widths):
@@ -122,10 +137,12 @@ def depth_to_space(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
 
 
 @operator("SpaceToDepth")
-def space_to_depth(x: Value, *, blocksize: int) -> Value:
+def space_to_depth(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
     (samples, channels, height, width), side = _image_shape(x), blocksize
     blocks = reshape(x, (samples, channels, height // side, side, width // side, side))
-    stacked = movement.transpose(blocks, (0, 3, 5, 1, 2, 4))
+    stacked = movement.transpose(
+        blocks, (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4)
+    )
     return reshape(stacked, (samples, -1, height // side, width // side))
 
 

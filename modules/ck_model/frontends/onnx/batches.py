@@ -7,21 +7,28 @@ is also run at the file's batch, which gives its result's shape, and the batch's
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
 from ck import CkError
 from ck_model.graph.graph import Graph, building
+from ck_model.graph.indexing import gather
 from ck_model.graph.movement import concat, expand, narrow, reshape
-from ck_model.graph.values import Array, Shape, Value, constant, evaluate
+from ck_model.graph.values import Array, Shape, Value, Weight, constant, evaluate
 from ck_model.operators.registry import Item
 
 BATCH_HINT = "export the model with a symbolic batch, or use the --batch_size that it has"
 MIXES = "it would mix the samples of a batch of another size"
 RESHAPING_OPS = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
-FIRST_ALIGNED_SLOT = {"Conv": 3, "ConvTranspose": 3, "Gather": 2, "Gemm": 3, "GRU": 5, "LSTM": 5}
+PICKING_OPS = ("Gather", "GatherND")
+FIRST_ALIGNED_SLOT = {
+    **dict.fromkeys(PICKING_OPS, 2),
+    **dict.fromkeys(("Conv", "ConvTranspose", "Gemm"), 3),
+    **dict.fromkeys(("BatchNormalization", "GRU", "InstanceNormalization", "LSTM", "RNN"), 5),
+}
 """The inputs of these before that slot have axes that mean other things than the data's."""
+Call = Callable[[Sequence[Item | None]], list[Value]]
 
 
 class Twin(NamedTuple):
@@ -47,18 +54,13 @@ class FixedBatch:
     def shape_in_file(self, value: Value) -> Shape:
         return self.twins[value].value.shape if value in self.twins else value.shape
 
-    def apply(
-        self,
-        op: str,
-        call: Callable[[Sequence[Item | None]], list[Value]],
-        inputs: Sequence[Item | None],
-    ) -> list[Value]:
+    def apply(self, op: str, call: Call, inputs: Sequence[Item | None]) -> list[Value]:
         twins = [self.twins.get(item) if isinstance(item, Value) else None for item in inputs]
         if (lead := next(filter(None, twins), None)) is None:
             return call(inputs)
         with building(is_training=False):
             expected = call([t.value if t else item for t, item in zip(twins, inputs, strict=True)])
-        first = inputs[0]
+        first, last, step = inputs[0], inputs[-1], lead.step
         if op in RESHAPING_OPS and isinstance(first, Value):
             twin = self._reshaped(lead, expected[0])
             result = reshape(first, self._scaled(twin))
@@ -67,29 +69,39 @@ class FixedBatch:
         if op == "Expand" and isinstance(first, Value):
             axis = lead.axis + expected[0].rank - first.rank
             results = [expand(first, self._scaled(Twin(expected[0], axis)))]
-        elif (
-            op == "Resize"
-            and isinstance(sizes := inputs[-1], np.ndarray)
-            and sizes.dtype.kind == "i"
-        ):
-            lengths = (
-                self._scaled(Twin(expected[0], lead.axis))
-                if len(sizes) == lead.value.rank
-                else sizes
-            )
-            results = call([*inputs[:-1], np.array(lengths)])
+        elif op == "Resize" and _is_list(last) and last.size == lead.value.rank:
+            results = call([*inputs[:-1], np.array(self._scaled(Twin(expected[0], lead.axis)))])
+        elif op in PICKING_OPS and not twins[1] and self._picks_samples(call, inputs, expected[0]):
+            results, step = [self._picked(call, inputs)], expected[0].shape[0] // self.in_file
         else:
             results = call(
                 [
-                    item
-                    if twin or slot < FIRST_ALIGNED_SLOT.get(op, 0)
-                    else self._widened(op, item, lead)
+                    item if twin else self._widened(op, slot, item, lead)
                     for slot, (twin, item) in enumerate(zip(twins, inputs, strict=True))
                 ]
             )
         for result, value in zip(results, expected, strict=True):
-            self._follow(result, value, lead.step)
+            self._follow(result, value, step)
         return results
+
+    def _picks_samples(self, call: Call, inputs: Sequence[Item | None], expected: Value) -> bool:
+        """Whether the indices of a gather count the samples, so that it does not grow with them."""
+        try:
+            return call(inputs)[0].shape == expected.shape
+        except CkError:
+            return True
+
+    def _picked(self, call: Call, inputs: Sequence[Item | None]) -> Value:
+        """As for an attention mask. Gathering the elements' numbers shows what each sample takes."""
+        data, indices = inputs
+        assert isinstance(data, Value)
+        old = self.twins[data].value
+        numbers = call([np.arange(old.size).reshape(old.shape), indices])[0].array
+        if numbers is None or not numbers.ndim or len(numbers) % self.in_file:
+            raise CkError(MIXES)
+        own = numbers.reshape(self.in_file, -1)[0]
+        rows = gather(reshape(data, (self.wanted, -1)), constant(own), axis=1)
+        return reshape(rows, (-1, *numbers.shape[1:]))
 
     def _scaled(self, twin: Twin) -> Shape:
         shape, axis = twin.value.shape, twin.axis
@@ -119,21 +131,21 @@ class FixedBatch:
             return min(own, key=lambda twin: abs(new.rank - twin.axis - old.value.rank + old.axis))
         return fitting[0] if fitting[-1].axis == new.rank - 1 else fitting[-1]
 
-    def _widened(self, op: str, item: Item | None, lead: Twin) -> Item | None:
+    def _widened(self, op: str, slot: int, item: Item | None, lead: Twin) -> Item | None:
         """An input that is the same for each sample of the file, such as a class token or zeros."""
-        if item is None or (axis := lead.axis + len(item.shape) - lead.value.rank) < 0:
+        if item is None or _is_list(item) or slot < FIRST_ALIGNED_SLOT.get(op, 0):
+            return item
+        axis = lead.axis + len(item.shape) - lead.value.rank
+        if axis < 0 or item.shape[axis] != lead.value.shape[lead.axis]:
             return item
         is_matrix_axis = op == "MatMul" and axis >= len(item.shape) - 2
-        must_match = op in ("Concat", "GRU", "LSTM", "GatherElements") or item.shape[axis] > 1
-        is_list = isinstance(item, np.ndarray) and item.ndim < 2 and item.dtype.kind == "i"
-        if (
-            item.shape[axis] != lead.value.shape[lead.axis]
-            or is_matrix_axis
-            or is_list
-            or not must_match
-        ):
+        must_match = op in ("Concat", "GRU", "LSTM", "RNN", "GatherElements")
+        if is_matrix_axis or not (must_match or item.shape[axis] > 1):
             return item
         value = item if isinstance(item, Value) else constant(item)
+        weight = value.primitive
+        if self.in_file > 1 and isinstance(weight, Weight) and weight.role == "trained":
+            raise CkError(f"its weight '{weight.name}' has a part for each sample of the file")
         rounds = range(item.shape[axis] // self.in_file // lead.step)
         starts = (first * self.in_file * lead.step for first in rounds for _ in range(self.wanted))
         if item.shape[axis] == self.in_file:
@@ -141,8 +153,16 @@ class FixedBatch:
         return concat([narrow(value, axis, start, lead.step) for start in starts], axis)
 
 
+def _is_list(item: Item | None) -> TypeGuard[Array]:
+    """Such as axes or sizes."""
+    return isinstance(item, np.ndarray) and item.ndim < 2 and item.dtype.kind == "i"
+
+
 def check_samples_stay_apart(single: Graph, double: Graph) -> None:
     """The graph for two of the file's batches must give what the file's gives for each of them."""
+    shape = single.outputs[0].shape
+    if not shape or double.outputs[0].shape != (2 * shape[0], *shape[1:]):
+        raise CkError("its output does not start with the batch", hint=BATCH_HINT)
     random = np.random.default_rng(0)
     weights: dict[Value, Array] = {
         value: np.broadcast_to(
@@ -168,7 +188,5 @@ def check_samples_stay_apart(single: Graph, double: Graph) -> None:
         tolerance = (1e-9 if found.dtype == np.float64 else 1e-4) * np.nanmax(
             np.abs(expected), initial=0
         )
-        if found.shape != expected.shape or not np.allclose(
-            found, expected, 0, tolerance, equal_nan=True
-        ):
+        if not np.allclose(found, expected, 0, tolerance, equal_nan=True):
             raise CkError(MIXES, hint=BATCH_HINT)

@@ -2,13 +2,13 @@
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Iterator, MutableMapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import FunctionProto, NodeProto, TypeProto, checker, defs, helper
+from onnx import FunctionProto, NodeProto, TypeProto, checker, defs, helper, shape_inference
 
 from ck import CkError
 from ck_model.frontends.network import blaming_node
@@ -25,7 +25,7 @@ from ck_model.frontends.onnx.document import (
 )
 from ck_model.frontends.onnx.support import function_schema, is_constant
 from ck_model.graph.values import Array, Value, Weight, origin
-from ck_model.operators.registry import Item, find_operator
+from ck_model.operators.registry import Item, Operator, find_operator
 
 Scope = MutableMapping[str, Item]
 STAND_IN_TYPES = {"float": np.float32, "int": np.int64, "bool": np.bool_}
@@ -44,6 +44,8 @@ class Converter:
     fixed_batch: FixedBatch | None = None
     statistics: dict[str, Value] | None = None
     """In training, the weights for running statistics that the file has as constants."""
+    _sequences: dict[str, Sequence[Item]] = field(default_factory=dict)
+    """The parts of each SplitToSequence, which only SequenceAt may read."""
 
     def run(self, nodes: Sequence[NodeProto], opset: int, scope: Scope) -> None:
         """Add the nodes' outputs to the scope."""
@@ -54,37 +56,47 @@ class Converter:
                 self._convert(node, opset, scope)
 
     def _convert(self, node: NodeProto, opset: int, scope: Scope) -> None:
-        for name in filter(None, node.input):
+        is_pick = node.op_type == "SequenceAt" and node.input[0] in self._sequences
+        for name in filter(None, node.input[is_pick:]):
             if name not in scope:
                 raise CkError(f"its input '{name}' is not a supported output of an earlier node")
-        if node.op_type == "If":
-            results = self._branch(node, opset, scope)
-        elif is_constant(
-            node, (isinstance(scope[name], np.ndarray) for name in value_inputs(node))
-        ):
-            results = self._fold(node, opset, scope)
-        elif find_operator(node.op_type, opset):
-            results = self._apply(node, opset, scope)
-        elif schema := function_schema(node.op_type, opset):
-            results = self._expand(node, schema, opset, scope)
-        else:
-            raise CkError(f"it needs {node.op_type}, which is not supported")
+        if node.op_type == "SplitToSequence":
+            self._sequences[node.output[0]] = self._compute(node, opset, scope)
+            return
+        results = self._pick(node, scope) if is_pick else self._compute(node, opset, scope)
         scope.update(pair for pair in zip(node.output, results, strict=False) if pair[0])
 
-    def _apply(self, node: NodeProto, opset: int, scope: Scope) -> Sequence[Item]:
-        operator, attributes = find_operator(node.op_type, opset), attributes_of(node)
-        assert operator is not None
-        inputs = [scope.get(name) for name in node.input]
+    def _compute(self, node: NodeProto, opset: int, scope: Scope) -> Sequence[Item]:
+        if node.op_type == "If":
+            return self._branch(node, opset, scope)
+        if is_constant(node, (isinstance(scope[name], np.ndarray) for name in value_inputs(node))):
+            return self._fold(node, opset, scope)
+        if node.op_type == "CastLike":
+            to = _type_of(self._array_or_stand_in(scope[node.input[1]])).tensor_type.elem_type
+            node = helper.make_node("Cast", node.input[:1], node.output, to=to)
+        if operator := find_operator(node.op_type, opset):
+            return self._apply(node, operator, scope)
+        if schema := function_schema(node.op_type, opset):
+            return self._expand(node, schema, opset, scope)
+        raise CkError(f"it needs {node.op_type}, which is not supported")
+
+    def _pick(self, node: NodeProto, scope: Scope) -> Sequence[Item]:
+        position = scope[node.input[1]]
+        if isinstance(position, Value):
+            raise CkError("its position must be a constant")
+        return [self._sequences[node.input[0]][position.item()]]
+
+    def _apply(self, node: NodeProto, operator: Operator, scope: Scope) -> Sequence[Item]:
+        inputs, attributes = [scope.get(name) for name in node.input], attributes_of(node)
         if node.op_type == "BatchNormalization" and exported_for_training(node):
             attributes["training_mode"] = True
             for slot in STATISTICS_SLOTS if self.statistics is not None else ():
-                inputs[slot] = self._running(
-                    f"{node.output[0]}.input{slot}", scope[node.input[slot]]
-                )
+                name = f"{node.output[0]}.input{slot}"
+                inputs[slot] = self._running(name, scope[node.input[slot]])
         call = partial(operator, attributes=attributes, outputs=len(node.output))
-        return (
-            self.fixed_batch.apply(node.op_type, call, inputs) if self.fixed_batch else call(inputs)
-        )
+        if self.fixed_batch:
+            return self.fixed_batch.apply(node.op_type, call, inputs)
+        return call(inputs)
 
     def _running(self, name: str, item: Item) -> Value:
         assert self.statistics is not None
@@ -106,6 +118,10 @@ class Converter:
             results: Any = ReferenceEvaluator(graph, opsets={"": opset}).run(None, feeds)
         except Exception as error:  # whatever NumPy makes of the file's constants
             raise CkError(f"it cannot be computed: {error}") from error
+        if node.op_type == "SplitToSequence":
+            (results,) = results
+        if any(isinstance(result, list) for result in results):
+            raise CkError("only SplitToSequence can make a sequence")
         return [np.asarray(result) for result in results]
 
     def _array_or_stand_in(self, item: Item) -> Array:
@@ -134,7 +150,10 @@ class Converter:
             _type_of(self._array_or_stand_in(scope[name])) if name else TypeProto()
             for name in node.input
         ]
-        body = _function_body(node, schema, opset, types)
+        try:
+            body = _function_body(node, schema, opset, types)
+        except shape_inference.InferenceError as error:
+            raise CkError(str(error)) from error
         inner: Scope = {
             new: scope[old] for new, old in zip(body.input, node.input, strict=False) if old
         }

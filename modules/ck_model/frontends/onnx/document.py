@@ -117,7 +117,7 @@ def original_name(name: str) -> str:
     return re.sub(r"\.copy\d+$", "", name)
 
 
-def note_of(item: ModelProto | NodeProto | ValueInfoProto, key: str) -> str:
+def note_of(item: ModelProto | GraphProto | NodeProto | ValueInfoProto, key: str) -> str:
     notes = getattr(item, "metadata_props", ())  # only a model has them before onnx 1.16
     return next((note.value for note in notes if note.key == key), "")
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -17,15 +18,14 @@ from ck_model.frontends.onnx.converter import Converter, Scope, node_names
 from ck_model.frontends.onnx.document import live_nodes, values_of
 from ck_model.frontends.onnx.exporting import remove_scaling, scales_its_input
 from ck_model.frontends.onnx.heads import find_head, replace_head
-from ck_model.frontends.onnx.support import check_supported, listed
-from ck_model.frontends.onnx.weights import choose_trained
+from ck_model.frontends.onnx.support import check_bytes_are_cast, check_supported, listed
+from ck_model.frontends.onnx.weights import PRODUCT_OPS, choose_trained, weight_names
 from ck_model.graph.graph import Graph
 from ck_model.graph.values import DType, Value, Weight, constant, origin
 from ck_model.operators.registry import Item
 
 INPUT_TYPES: dict[str, DType] = {"float32": "float", "float64": "float", "bool": "bool"}
 INPUT_TYPES |= dict.fromkeys(("int32", "int64", "uint8"), "int")
-PRODUCT_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 class OnnxNetwork:
@@ -88,6 +88,7 @@ class OnnxNetwork:
     ) -> Scope:
         """Float initializers are weights, but for the scalars that are not trained."""
         chosen, stored = choose_trained(self.model.graph, nodes, train), dict[str, Item]()
+        names = weight_names(self.model.graph)
         first_readers = {
             name: owner
             for owner, node in reversed([*zip(node_names(nodes), nodes, strict=True)])
@@ -95,13 +96,11 @@ class OnnxNetwork:
         }
         for tensor in self.model.graph.initializer:
             name, values = tensor.name, values_of(tensor)
+            is_trained = name in chosen or name in new_head
+            weight = Weight(names[name], "trained" if is_trained else "frozen", values)
             if name in new_head[:1]:
-                weight = Weight(name, "trained", bound=1 / math.sqrt(values.size / classes))
-            else:
-                weight = Weight(
-                    name, "trained" if name in chosen or name in new_head else "frozen", values
-                )
-            is_weight = values.size and (weight.role == "trained" or document.is_weight(tensor))
+                weight = replace(weight, values=None, bound=1 / math.sqrt(values.size / classes))
+            is_weight = values.size and (is_trained or document.is_weight(tensor))
             with origin(first_readers.get(name, "_")):
                 stored[name] = Value(weight, (), values.shape) if is_weight else values
         return stored
@@ -125,13 +124,14 @@ class _Run:
             scope[declared.name] = _as_item(value, declared, batch)
         constants = (name for name, item in scope.items() if isinstance(item, np.ndarray))
         check_supported(self._nodes, self._opset, constants)
+        check_bytes_are_cast(self._nodes, self._network.declared_inputs)
         converter.run(self._nodes, self._opset, scope)
         if missing := [name for name in self._outputs if name not in scope]:
             raise CkError(f"its output '{missing[0]}' is not a supported output of any node")
-        return [
-            item if isinstance(item, Value) else constant(item)
-            for item in map(scope.__getitem__, self._outputs)
-        ]
+        if empty := [name for name in self._outputs if not scope[name].size]:
+            raise CkError(f"its output '{empty[0]}' has no elements")
+        items = map(scope.__getitem__, self._outputs)
+        return [item if isinstance(item, Value) else constant(item) for item in items]
 
     def check_batch(self, inputs: Sequence[Value]) -> None:
         if batch := self._fixed_batch(inputs):
@@ -151,6 +151,8 @@ class _Run:
 
 def _as_item(value: Value, declared: ValueInfoProto, batch: FixedBatch | None) -> Item:
     """A constant is the same for each sample, and has the type and batch of the file."""
+    if not value.size:
+        raise CkError(f"its input '{declared.name}' has no elements")
     if value.array is None:
         if batch:
             batch.add_input(value)
