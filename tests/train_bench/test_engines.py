@@ -170,6 +170,8 @@ def signal_layers():
     x = node("Where", node("Unsqueeze", node("Not", "mask"), integers(1)), x, weight(4, 1))
     picks = node("GatherElements", node("Flatten", x), node("Div", "ids", integers(2)), axis=1)
     rows = node("ReduceMax", node("Gather", weight(7, 4), "ids"), integers(1), keepdims=0)
+    step = node("Add", node("Erf", node("Div", picks, built.constant(2**0.5))), built.constant(1))
+    picks = node("Mul", node("Mul", picks, step), built.constant(0.5))
     x = node("Concat", node("Elu", picks), node("LogSoftmax", node("Erf", rows)), axis=1)
     node("Gemm", node("Gelu", x, approximate="tanh"), weight(7, 2), weight(2))
     others = {"ids": (TensorProto.INT64, 3), "mask": (TensorProto.BOOL, 4)}

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array
 from jax_layers import KERNELS, batch_norm
 from network import LEAVES, Network
-from nodes import Node, evaluate, leaves
+from nodes import Kernels, Node, evaluate, leaves
 from numpy.typing import NDArray
 from options import Options
 from report import Characteristics
@@ -78,7 +78,7 @@ def _forward(results: Sequence[Node], arrays: Arrays) -> tuple[list[Array], Arra
     """The results, and the next running statistics."""
     statistics: Arrays = {}
     given = ((node, jnp.asarray(arrays[node["name"]])) for node in leaves(results, *LEAVES))
-    kernels = {**KERNELS, "batch_norm": partial(batch_norm, statistics=statistics)}
+    kernels: Kernels = {**KERNELS, "batch_norm": partial(batch_norm, statistics=statistics)}
     return evaluate(results, given, kernels), statistics
 
 

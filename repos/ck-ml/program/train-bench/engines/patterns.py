@@ -1,5 +1,6 @@
 """Finds the groups of nodes for which a framework's user would make one call."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import accumulate
@@ -9,7 +10,7 @@ from nodes import Node
 
 def as_one_call(node: Node, kinds: Collection[str]) -> Node:
     """A node of one of these kinds that equals this one, or else this one."""
-    found = _linear(node) or _silu(node) or _attention(node)
+    found = _linear(node) or _silu(node) or _gelu(node) or _attention(node)
     return found if found and found.kind in kinds else node
 
 
@@ -31,6 +32,22 @@ def _silu(node: Node) -> Node | None:
         case Node("multiply", (x, Node("sigmoid", (y,))) | (Node("sigmoid", (y,)), x)) if x is y:
             return Node("silu", (x,), node.shape)
     return None
+
+
+def _gelu(node: Node) -> Node | None:
+    """x * (erf(x / sqrt(2)) + 1) / 2, as exporters write it before opset 20."""
+    match _without(node, "multiply", 0.5):
+        case Node("multiply", (x, step)):
+            match _without(step, "add", 1):
+                case Node("erf", (inner,)) if _without(inner, "multiply", math.sqrt(0.5)) is x:
+                    return Node("gelu", (x,), node.shape, attributes={"approximate": "none"})
+    return None
+
+
+def _without(node: Node, kind: str, number: float) -> Node | None:
+    """The other operand, if the node adds or multiplies by this number."""
+    given = node.inputs[1].attributes.get("number", math.nan) if node.kind == kind else math.nan
+    return node.inputs[0] if math.isclose(given, number, rel_tol=1e-6) else None
 
 
 def _attention(node: Node) -> Node | None:
