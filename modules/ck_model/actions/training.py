@@ -146,11 +146,12 @@ def check(
         raise CkError("give either --data or a dataset entry, not both")
     devices = {parse_device(model.device)}
     _check_engine(engine, model.device, model.graph, model.placement)
-    for owner, options in {
+    own_options: dict[str, dict[str, object]] = {
         "native": {"profile": profile},
         "torch": {"torch_mode": torch_mode, "memory_format": memory_format},
         "tensorflow": {"init_op": init_op, "train_op": train_op},
-    }.items():
+    }
+    for owner, options in own_options.items():
         for option, value in options.items():
             if value and engine != owner:
                 hint = f"use --engine={owner}"

@@ -63,9 +63,9 @@ def prepare_training(
         _warn_of_bytes(context, source, dataset, lowered.plan)
     else:
         lowered = _lowered(context, source, task, method, options.seed)
-        dataset = data.path and _if_it_fits(data.path, specs, options, cache, lowered)
+        dataset = _if_it_fits(data.path, specs, options, cache, lowered) if data.path else None
         if not data.may_come_later:
-            _refuse_unused(options, specs, task, data.path if dataset else None)
+            _refuse_unused(options, specs, task, has_default=dataset is not None)
     if dataset and len(dataset.train.labels) < batch_size:
         count = len(dataset.train.labels)
         problem = f"a batch of {batch_size} needs more than the {count} training samples"
@@ -89,17 +89,17 @@ def _if_it_fits(
 
 
 def _refuse_unused(
-    options: DataOptions, specs: Sequence[InputSpec], task: Task, default: Path | None
+    options: DataOptions, specs: Sequence[InputSpec], task: Task, *, has_default: bool
 ) -> None:
     """Without chosen data, a length counts only if it is that of one of the model's axes."""
-    used = ["mean", "std"] if default else []
+    used = ["mean", "std"] if has_default else []
     for spec, sample in zip(specs, task.samples, strict=True):
         name = _length_option(spec)
         if getattr(options, name) in sample and (
             name == "size" or spec.dtype != "float" or None in spec.sample
         ):
             used.append(name)
-    if default:
+    if has_default:
         options.allow_only(*used, path="the default dataset", kind="images of one size")
     else:
         options.allow_only(*used, path="synthetic data", kind="samples of the model's own shapes")
