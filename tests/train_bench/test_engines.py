@@ -323,7 +323,7 @@ def test_cuda_without_a_gpu_is_one_line_and_no_result(graphs, train, engine, tmp
     """Through the CPU build, because `ck run` would first download gigabytes of CUDA libraries."""
     if engine != "tensorflow":
         train("mlp", engine)
-    graphs.ok("lower", "model:mlp", f"--folder={tmp_path}")
+    graphs.ok("lower", "model:mlp", "--engine=torch", f"--folder={tmp_path}")
     options = [f"--engine={engine}", "--device=cuda", "--learning_rate=1", "--graph=any.pb"]
     command = shlex.join([sys.executable, str(ENGINES / "main.py"), *options])
     words = ["virtual", "env", f"--tags=lib,python,{engine}", f"--shell_cmd={command} 2>errors"]
