@@ -11,14 +11,14 @@ from ck_placement.problem import Device, Dispatch, Node, Problem, Tensor
 
 HOST = "cpu"
 
-_FLOAT_BYTES = 4
+_WORD_BYTES = 4
 
 
 @dataclass(frozen=True)
 class Profile:
     """A run's ``profile`` characteristic: the times with every operation on one device.
 
-    Lists follow the plan's operations. ``copy_ms`` is keyed by a tensor's number of floats.
+    Lists follow the plan's operations. ``copy_ms`` is keyed by a tensor's number of elements.
     """
 
     operation_ms: Sequence[float]
@@ -37,12 +37,15 @@ def problem_from(plan: Plan, profiles: Mapping[str, Profile]) -> Problem:
     No memory limit or unsupported operation is left to model: a device holds the whole arena
     whatever it runs, and each of these has just run the whole plan.
     """
-    times = zip(*(_times_in_a_step(plan, profile) for profile in profiles.values()), strict=True)
+    values = _values(plan)
+    fed = [value for value in values if value.writer < 0 and value.readers]
+    copied = [*(value.tensor for value in fed), plan.loss]
+    times = zip(*(_times_in_a_step(each, copied) for each in profiles.values()), strict=True)
     nodes = [
         Node(
             operation.id,
             by_device,
-            size_bytes=_FLOAT_BYTES * sum(output.size for output in operation.outputs),
+            size_bytes=_WORD_BYTES * sum(output.size for output in operation.outputs),
             label=operation.node,
             kind=operation.kind,
             shape=operation.outputs[0].shape,
@@ -55,11 +58,10 @@ def problem_from(plan: Plan, profiles: Mapping[str, Profile]) -> Problem:
         copy_times = tuple(profile.copy_time(tensor) for profile in profiles.values())
         return Tensor(producer, tuple(consumers), copy_times)
 
-    values = _values(plan)
     dispatch = Dispatch(
         launch_times=list(zip(*(profile.launch_ms for profile in profiles.values()), strict=True)),
         setup_time=min(profile.batch_ms for profile in profiles.values()),
-        inputs=[link(v.tensor, v.writer, v.readers) for v in values if v.writer < 0],
+        inputs=[link(v.tensor, v.writer, v.readers) for v in fed],
         outputs=[link(v.tensor, v.writer, ()) for v in values if v.tensor == plan.loss],
     )
     tensors = [link(v.tensor, v.writer, v.readers) for v in values if v.writer >= 0 and v.readers]
@@ -67,13 +69,13 @@ def problem_from(plan: Plan, profiles: Mapping[str, Profile]) -> Problem:
     return Problem(devices, nodes, tensors, _groups(plan), dispatch)
 
 
-def _times_in_a_step(plan: Plan, profile: Profile) -> list[float]:
-    """Each operation's time within a step.
+def _times_in_a_step(profile: Profile, copied: Iterable[PlanTensor]) -> list[float]:
+    """Each operation's time within a step, which also moves the ``copied`` tensors.
 
     Timed alone, each operation also pays for waking its device and hearing back from it. So the
     times are scaled until they add up to what they took within whole steps.
     """
-    copies = sum(map(profile.copy_time, (plan.input, plan.labels, plan.loss)))
+    copies = sum(map(profile.copy_time, copied))
     together, alone = profile.step_ms - profile.batch_ms - copies, sum(profile.operation_ms)
     scale = together / alone if together > 0 and alone > 0 else 1
     return [time * scale for time in profile.operation_ms]
@@ -81,40 +83,51 @@ def _times_in_a_step(plan: Plan, profile: Profile) -> list[float]:
 
 @dataclass
 class _Value:
-    """What one operation, or the batch (-1), leaves in a tensor."""
+    """What one operation, or the host (-1), leaves in a tensor."""
 
     tensor: PlanTensor
     writer: int
     readers: list[int]
 
 
+def _lasting(plan: Plan) -> set[PlanTensor]:
+    return {*(parameter.tensor for parameter in plan.parameters), *plan.state}
+
+
 def _values(plan: Plan) -> list[_Value]:
-    """The values that pass between operations. Parameters stay on their group's device."""
-    parameters = {parameter.tensor.storage for parameter in plan.parameters}
-    values = [_Value(port, -1, []) for port in (plan.input, plan.labels)]
-    latest = {value.tensor.storage: value for value in values}
+    """The values that pass between operations. Weights and state stay on their group's device.
+
+    The runtime moves whole tensors, so an operation that writes part of one also needs the rest.
+    """
+    lasting = _lasting(plan)
+    values = [_Value(port, -1, []) for port in plan.feeds]
+    latest = {value.tensor: value for value in values}
     for index, operation in enumerate(plan.operations):
-        for storage in {tensor.storage for tensor in operation.inputs} & latest.keys():
-            latest[storage].readers.append(index)
-        for tensor in operation.outputs:
-            if tensor.storage not in parameters:
-                latest[tensor.storage] = _Value(tensor, index, [])
-                values.append(latest[tensor.storage])
+        in_part = (view.tensor for view in operation.writes if view.size < view.tensor.size)
+        for tensor in {*operation.inputs, *in_part} & latest.keys():
+            latest[tensor].readers.append(index)
+        for tensor in dict.fromkeys(operation.outputs):
+            if tensor not in lasting:
+                latest[tensor] = _Value(tensor, index, [])
+                values.append(latest[tensor])
     return values
 
 
 def _groups(plan: Plan) -> list[tuple[int, ...]]:
-    """Group a node's operations, and the nodes that share a parameter that changes."""
-    written = {tensor.storage for operation in plan.operations for tensor in operation.outputs}
-    changing = written & {parameter.tensor.storage for parameter in plan.parameters}
-    joined = {operation.node: {operation.node} for operation in plan.operations}
-    first_users: dict[str, str] = {}
-    for operation in plan.operations:
-        for storage in changing & {t.storage for t in operation.inputs + operation.outputs}:
-            first_user = first_users.setdefault(storage, operation.node)
-            both = joined[operation.node] | joined[first_user]
+    """Group a node's operations, and those that share a weight or state that changes.
+
+    One that does the work of several nodes belongs to none, so that it does not tie them together.
+    """
+    written = {tensor for operation in plan.operations for tensor in operation.outputs}
+    changing = written & _lasting(plan)
+    owners = [operation.id if operation.fused else operation.node for operation in plan.operations]
+    joined = {owner: {owner} for owner in owners}
+    first_users: dict[PlanTensor, str] = {}
+    for owner, operation in zip(owners, plan.operations, strict=True):
+        for tensor in changing & {*operation.inputs, *operation.outputs}:
+            both = joined[owner] | joined[first_users.setdefault(tensor, owner)]
             joined.update(dict.fromkeys(both, both))
     groups: dict[str, list[int]] = {}
-    for index, operation in enumerate(plan.operations):
-        groups.setdefault(min(joined[operation.node]), []).append(index)
+    for index, owner in enumerate(owners):
+        groups.setdefault(min(joined[owner]), []).append(index)
     return [tuple(members) for members in groups.values()]

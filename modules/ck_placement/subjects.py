@@ -48,7 +48,7 @@ class Model:
         # The host comes first, since its loss is the one that the others must reach.
         names = sorted(dict.fromkeys(map(parse_device, self.devices)), key=lambda n: n != HOST)
         plan = load_plan(context, self.cid, self.graph, self.batch_size)
-        checked_arena(plan, lambda size: load_plan(context, self.cid, self.graph, size))
+        checked_arena(plan)
         experts_plan = place(plan, HOST, expert) if expert else None
         with Trainer.on(context, self.target, self._params(context)) as trainer:
             problem = problem_from(plan, _profiles(context, trainer, names))

@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from ck import CkError
-from ck_model.placement import place
+from ck_model.passes.placement import place
 from support import ROOT
 from train_bench.graphs import bundled, plan_of
 
@@ -19,14 +19,22 @@ def devices_of(tmp_path, document, device="cpu"):
 
 
 def test_the_most_specific_name_wins_and_the_default_covers_the_rest(tmp_path):
-    names = {"stem_relu/backward/add2": "cpu", "stem_relu/backward": "cuda:1", "stem_relu": "cuda"}
+    names = {"scores/forward/map": "cpu", "scores/forward": "cuda:1", "scores": "cuda"}
     document = {"default": "opencl", "placement": names}
     SCHEMA.validate(document)
     devices = devices_of(tmp_path, document)
-    assert devices["stem_relu/backward/add2"] == "cpu"
-    assert devices["stem_relu/backward/relu"] == "cuda:1"
-    assert devices["stem_relu/forward"] == "cuda:0"
-    assert devices["scores/update"] == "opencl:0"
+    assert devices["scores/forward/map"] == "cpu"
+    assert devices["scores/forward/matmul"] == "cuda:1"
+    assert devices["scores/backward/matmul"] == "cuda:0"
+    assert devices["dense/forward"] == "opencl:0"
+
+
+def test_a_fused_operation_follows_its_own_node_and_else_one_whose_work_it_does(tmp_path):
+    def device_of(**names):
+        return devices_of(tmp_path, {"placement": names})["features/forward"]
+
+    assert device_of(dense="cuda") == "cuda:0"
+    assert device_of(dense="cuda", features="opencl") == "opencl:0"
 
 
 def test_the_device_option_is_the_default_of_a_file_without_one(tmp_path):

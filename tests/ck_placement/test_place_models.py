@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from ck import Reporter
+from ck_model.passes.optimizers import Optimizer
 from ck_placement.measuring import Stopwatch
 from ck_placement.profiles import Profile, problem_from
 from ck_placement.record import Candidate
@@ -22,11 +23,11 @@ def pocl(pocl_cache):
     return pocl_variables(pocl_cache)
 
 
-def problem_of(plan):
+def problem_of(plan, copies=4):
     """Alone, each operation takes 2 ms; within a step, 1 ms. Every copy takes 1 ms."""
     count, sizes = len(plan.operations), {str(tensor.size): 1 for tensor in plan.tensors}
     host = Profile([2] * count, [2] * count, {}, batch_ms=5, step_ms=5 + count)
-    device = Profile([2] * count, [0] * count, sizes, batch_ms=5, step_ms=5 + count + 3)
+    device = Profile([2] * count, [0] * count, sizes, batch_ms=5, step_ms=5 + count + copies)
     return problem_from(plan, {"cpu": host, "opencl:0": device})
 
 
@@ -58,19 +59,36 @@ def test_a_missing_device_gets_one_line(shared_cli, pocl):
     assert said.splitlines()[-1].startswith("error: cannot use opencl:9: no OpenCL device 9")
 
 
-@pytest.mark.parametrize("model", ["mlp", "branches", "lstm-lm"])
-def test_single_devices_are_predicted_as_they_were_profiled(model):
+# The batch, its labels, the rate and the loss; dropout also needs the step's number.
+@pytest.mark.parametrize(("model", "copies"), [("mlp", 4), ("branches", 4), ("lstm-lm", 5)])
+def test_single_devices_are_predicted_as_they_were_profiled(model, copies):
     plan = plan_of(bundled(model), 4)
-    problem = problem_of(plan)
+    problem = problem_of(plan, copies)
     simulator, groups = Simulator(problem), len(problem.groups)
     assert simulator.step_time((0,) * groups) == pytest.approx(5 + len(plan.operations))
-    assert simulator.step_time((1,) * groups) == pytest.approx(5 + len(plan.operations) + 3)
+    assert simulator.step_time((1,) * groups) == pytest.approx(5 + len(plan.operations) + copies)
 
 
-def test_an_operation_shares_a_group_with_its_gradient_and_update():
-    problem = problem_of(plan_of(bundled("branches"), 4))
-    groups = [[problem.nodes[node].id for node in group] for group in problem.groups]
-    assert ["dense/forward", "dense/backward", "dense/update"] in groups
+def test_a_layer_is_one_group_and_fusion_does_not_join_branches():
+    problem = problem_of(plan_of(bundled("branches"), 4, optimizer=Optimizer("adamw", 0.9)))
+
+    def groups_of(layer):
+        pairs = zip(problem.nodes, problem.group_of, strict=True)
+        return {group for node, group in pairs if node.label == layer}
+
+    assert all(len(groups_of(layer)) == 1 for layer in ("dense", "fine", "coarse"))
+    assert groups_of("fine") != groups_of("coarse")
+
+
+def test_an_operation_that_writes_part_of_a_tensor_needs_the_rest():
+    plan = plan_of(bundled("branches"), 4)
+    writers = {}
+    for index, operation in enumerate(plan.operations):
+        for view in operation.writes:
+            if view.size < view.tensor.size:
+                writers.setdefault(view.tensor, []).append(index)
+    first, second, *_ = max(writers.values(), key=len)
+    assert any(t.producer == first and second in t.consumers for t in problem_of(plan).tensors)
 
 
 def test_nodes_that_share_a_weight_share_a_group():
@@ -78,7 +96,7 @@ def test_nodes_that_share_a_weight_share_a_group():
     first = plan.operations[0]
     tied = replace(plan, operations=(*plan.operations, replace(first, node="twin")))
     group_of = problem_of(tied).group_of
-    assert group_of[0] == group_of[-1] != group_of[1]
+    assert group_of[0] == group_of[-1] != group_of[2]
 
 
 def test_a_placement_with_another_loss_gets_no_timing():
