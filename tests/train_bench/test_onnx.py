@@ -7,8 +7,12 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from ck import CkError
+from ck_model.compiling.sources import open_onnx
+from ck_model.compiling.training import Method, Task, compile_training, input_value
 from ck_model.evaluator import Evaluator
-from ck_model.onnx_graphs.importer import import_graph
+from ck_model.graph.graph import STEP_NUMBER
+from ck_model.graph.values import evaluate
+from ck_model.plans.plan import names_with
 from ck_model.run_files import read_run
 from ck_model.schedule import initial_weights
 from train_bench.graphs import assert_gradients_agree_with_finite_differences
@@ -47,19 +51,36 @@ def around(*nodes, **options):
     return model_of(whole, stem=(4, 4, 1, 1), **options)
 
 
-def imported(tmp_path, model, batch_size=BATCH, **options):
+def opened(tmp_path, model):
     onnx.save(model, tmp_path / "model.onnx")
-    return import_graph(tmp_path / "model.onnx", batch_size, **options)
+    return open_onnx(tmp_path / "model.onnx")
+
+
+def imported(tmp_path, model, batch_size=BATCH, classes=None, **method):
+    task = Task(batch_size, (SAMPLE,), label_shape=() if classes else None, classes=classes)
+    return compile_training(opened(tmp_path, model), task, Method(**method))
+
+
+def trained_names(tmp_path, model, **options):
+    return names_with(imported(tmp_path, model, **options).plan.parameters, "trained")
 
 
 def random_batch():
     return np.random.default_rng(1).standard_normal((BATCH, *SAMPLE), "f4"), np.arange(BATCH)
 
 
-def scores_of(plan, weights, training=False):
+def scores_of(plan, weights):
     evaluator = Evaluator(plan, weights)
-    evaluator.predict(*random_batch(), training=training)
+    evaluator.predict(*random_batch())
     return evaluator.read(plan.scores)
+
+
+def scores_in_training(tmp_path, model):
+    network = opened(tmp_path, model)
+    x = input_value(network.inputs[0], (BATCH, *SAMPLE))
+    graph = network.for_training([x], (), None).training
+    weights = {value: weight.values for value, weight in graph.weights.items()}
+    return evaluate(graph.outputs, weights | {x: random_batch()[0], STEP_NUMBER: np.int32(0)})[0]
 
 
 def normalised(*outputs, **attributes):
@@ -95,6 +116,13 @@ MODELS = {
     "old clip": around(op("Clip", "a", "b", min=0.1), opset=9),
     "concat": around(op("Relu", "a", "r"), op("Concat", "a r a", "b", axis=-1)),
     "softmax": around(op("Softmax", "a", "b")),
+    "softmax over channels": around(op("Softmax", "a", "b", axis=1)),
+    "sequence": around(
+        integers("size", 3),
+        op("SplitToSequence", "a size", "parts", axis=2),
+        integers("last", -1),
+        op("SequenceAt", "parts last", "b"),
+    ),
     "standardise": around(op("Sub", "a m", "d"), op("Div", "d s", "b"), m=(4, 1, 1), s=2.0),
     "broadcast weight": around(op("Add", "c a", "b"), c=(7, 1)),
     "gemm": around(
@@ -136,8 +164,8 @@ def test_batch_normalisation_in_training_mode_matches_onnx(tmp_path):
     scores, mean = ReferenceEvaluator(model).run(["y", "new_mean"], {"x": random_batch()[0]})
     evaluator = Evaluator(graph.plan, initial_weights(graph.plan, 0))
     evaluator.step(*random_batch(), learning_rate=0.1)
-    np.testing.assert_allclose(evaluator.read(graph.plan.scores), scores, atol=1e-5)
-    np.testing.assert_allclose(graph.initializers(evaluator.weights)["mean"], mean, atol=1e-6)
+    np.testing.assert_allclose(scores_in_training(tmp_path, model), scores, atol=1e-5)
+    np.testing.assert_allclose(evaluator.weights["mean"], mean, atol=1e-6)
     assert_gradients_agree_with_finite_differences(graph.plan, random_batch())
 
 
@@ -153,8 +181,9 @@ def test_a_weight_written_as_an_identity_of_an_equal_one_is_trained_apart(tmp_pa
 
 def test_a_final_softmax_is_left_to_the_loss(tmp_path):
     nodes = [op("Flatten", "x", "flat"), op("MatMul", "flat w", "z"), op("Softmax", "z", "y")]
-    plan = imported(tmp_path, model_of(nodes, w=(168, 3))).plan
-    assert "softmax" not in {operation.kind for operation in plan.operations}
+    plan = imported(tmp_path, model := model_of(nodes, w=(168, 3))).plan
+    (logits,) = ReferenceEvaluator(model).run(["z"], {"x": random_batch()[0]})
+    np.testing.assert_allclose(scores_of(plan, initial_weights(plan, 0)), logits, atol=1e-5)
 
 
 def reshaped(source, shape, output):
@@ -170,6 +199,15 @@ def reshaped(source, shape, output):
         ),
         (2, [*reshaped("a", [8, 42], "r"), op("Softmax", "r", "s"), *reshaped("s", [2, -1], "t")]),
         (1, [op("Flatten", "a", "r", axis=0), op("Softmax", "r", "t")]),
+        (1, [*reshaped("a", [-1], "r"), integers("k", [[9, 2, 4]]), op("Gather", "r k", "t")]),
+        (
+            2,
+            [
+                FLAT,
+                integers("k", [[[0, 5], [0, 1]], [[1, 5], [1, 1]]]),
+                op("GatherND", "flat k", "t"),
+            ],
+        ),
     ],
 )
 def test_a_fixed_batch_inside_a_shape_is_scaled(tmp_path, batch, nodes):
@@ -177,6 +215,13 @@ def test_a_fixed_batch_inside_a_shape_is_scaled(tmp_path, batch, nodes):
     plan, reference = imported(tmp_path, model).plan, ReferenceEvaluator(model)
     alone = [reference.run(None, {"x": np.stack([x] * batch)})[0][0] for x in random_batch()[0]]
     np.testing.assert_allclose(scores_of(plan, initial_weights(plan, 0)), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize(("batch", "batch_size"), [(1, 1), (1, BATCH), ("n", 1)])
+def test_a_squeeze_without_axes_keeps_the_batch(tmp_path, batch, batch_size):
+    nodes = [op("GlobalAveragePool", "x", "p"), op("Squeeze", "p", "s"), op("MatMul", "s w", "y")]
+    model = model_of(nodes, batch, w=(4, 5))
+    assert imported(tmp_path, model, batch_size).plan.scores.shape == (batch_size, 5)
 
 
 def test_a_file_for_one_sample_may_normalise_features(tmp_path):
@@ -205,8 +250,9 @@ def test_a_softmax_before_changes_of_shape_is_left_to_the_loss(tmp_path, softmax
 
 
 def test_dropout_of_an_old_opset_drops_in_training_only(tmp_path):
-    plan = imported(tmp_path, around(op("Dropout", "a", "b", ratio=0.75), opset=11)).plan
-    tested, trained = (scores_of(plan, initial_weights(plan, 0), mode) for mode in (False, True))
+    model = around(op("Dropout", "a", "b", ratio=0.75), opset=11)
+    plan, trained = imported(tmp_path, model).plan, scores_in_training(tmp_path, model)
+    tested = scores_of(plan, initial_weights(plan, 0))
     kept = trained != 0
     assert 0.15 < kept.mean() < 0.35
     np.testing.assert_allclose(trained[kept], 4 * tested[kept], rtol=1e-5)
@@ -280,13 +326,14 @@ def test_a_malformed_constant_or_attribute_is_blamed_on_its_node(tmp_path, model
     [
         (around(op("Concat", "a a", "b", axis=0), batch=1), "would mix the samples"),
         (around(*reshaped("a", [-1], "r"), op("Softmax", "r", "b"), batch=1), "would mix"),
-        (around(*reshaped("a", [3, -1], "b"), batch=2), "does not start with the batch"),
+        (around(*reshaped("a", [3, -1], "b"), batch=2), "would mix"),
         (around(op("Conv", "a w", "b"), w=(2, 3, 1, 1)), r"'/b/Conv' \(Conv\): its 4 channels"),
-        (around(op("Softmax", "a", "b", axis=1)), "works on the last axis"),
+        (around(op("Softmax", "a", "b", axis=0), batch=2), "would mix"),
+        (around(integers("k", [1, 0]), op("Gather", "a k", "b"), batch=2), "would mix"),
+        (around(FLAT, op("Add", "flat w", "b"), w=(2, 168), batch=2), "a part for each sample"),
         (around(op("Relu", "a", "b", slope=2)), "slope"),
         (around(op("Add", "a nothing", "b")), "its input 'nothing' is not"),
         (around(op("MaxPool", "a", "b", kernel_shape=[2, 2], strides=[0, 1])), "2D window"),
-        (model_of([op("Conv", "x w", "y")], w=(2, 4, 1, 1)), "one score for each class"),
         (model_of([op("Flatten", "x", "y")]), "parameters to train"),
         (around(op("Relu", "a", "b"), opset=6), "opset must be 7 or later"),
     ],
@@ -296,17 +343,75 @@ def test_a_bad_graph_is_refused_with_its_cause(tmp_path, model, message):
         imported(tmp_path, model)
 
 
+def test_a_score_for_each_position_needs_a_label_for_each(tmp_path):
+    model = model_of([op("Conv", "x w", "y")], w=(2, 4, 1, 1))
+    assert imported(tmp_path, model).plan.labels.shape == (BATCH, 7, 6)
+    with pytest.raises(CkError, match="not a score for each class of each label"):
+        imported(tmp_path, model, classes=2)
+
+
+def test_arithmetic_on_bytes_is_refused_since_it_would_not_wrap(tmp_path):
+    nodes = [op("Flatten", "x", "f"), op("Add", "f f", "s"), op("Cast", "s", "c", to=1)]
+    model = model_of([*nodes, op("MatMul", "c w", "y")], w=(168, 3))
+    model.graph.input[0].type.tensor_type.elem_type = TensorProto.UINT8
+    with pytest.raises(CkError, match=r"\(Add\) computes with uint8"):
+        imported(tmp_path, model)
+    model.graph.node[2].input[0] = "f"
+    assert trained_names(tmp_path, model) == ["w"]
+
+
+HEADS = {
+    "gemm": ([FLAT, op("Gemm", "flat w c", "b", transB=1)], (9, 168)),
+    "softmax": ([FLAT, op("Gemm", "flat w c", "z"), op("Softmax", "z", "b")], (168, 9)),
+    "transposed": (
+        [FLAT, op("Transpose", "w", "t"), op("MatMul", "flat t", "z"), op("Add", "c z", "b")],
+        (9, 168),
+    ),
+    "pooled": (
+        [op("Conv", "a w c", "z"), op("GlobalAveragePool", "z", "p"), *reshaped("p", [-1, 9], "b")],
+        (9, 4, 1, 1),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HEADS)
+def test_other_classes_get_a_new_head_which_is_always_trained(tmp_path, name):
+    model = around(*HEADS[name][0], w=HEADS[name][1], c=(9,))
+    assert trained_names(tmp_path, model, classes=9, train=("stem",)) == ["stem"]
+    plan = imported(tmp_path, model, classes=3, train=("stem",)).plan
+    assert (plan.scores.shape, len(plan.trained)) == ((BATCH, 3), 3)
+    assert_gradients_agree_with_finite_differences(plan, random_batch())
+
+
+def two_layers():
+    """As the TorchScript exporter names the nodes, and the matrices that it has transposed."""
+    first = helper.make_node("MatMul", ["a", "onnx::MatMul_7"], ["h"], "/body/body.0/fc/MatMul")
+    nodes = (
+        first,
+        op("Tanh", "h", "t"),
+        op("Flatten", "t", "f"),
+        op("Gemm", "f head", "b", transB=1),
+    )
+    return around(*nodes, head=(3, 140), **{"onnx::MatMul_7": (6, 5)})
+
+
+@pytest.mark.parametrize(("train", "name"), [((), "body.0.fc.weight"), (("head",), "head")])
+def test_only_adapters_learn(tmp_path, train, name):
+    plan = imported(tmp_path, two_layers(), lora_rank=2, train=train).plan
+    assert [tensor.name for tensor in plan.trained] == [f"{name}.lora_a", f"{name}.lora_b"]
+    assert_gradients_agree_with_finite_differences(plan, random_batch())
+
+
 def test_all_that_is_unsupported_is_listed_before_anything_is_built(cli):
     model = around(
-        op("Erf", "a", "erf"),
-        op("MaxPool", "erf", "pool", kernel_shape=[2, 2], dilations=[2, 2]),
-        op("Conv", "pool w", "line"),
-        op("Swish", "line", "b", domain="com.example"),
-        w=(4, 4, 3),
+        op("Hardmax", "a", "first"),
+        op("Hardmax", "first", "second"),
+        op("Det", "second", "det"),
+        op("Swish", "det", "b", domain="com.example"),
     )
     onnx.save(model, cli.home / "odd.onnx")
     error = cli.fails("run", "program:train-bench", "--graph=odd.onnx").stderr
-    for line in "Erf: /erf/Erf", "MaxPool with dilations", "Conv in 1D", "com.example.Swish":
+    for line in "Hardmax: /first/Hardmax, /second/Hardmax", "Det: /det", "com.example.Swish":
         assert line in error
     assert not list(cli.home.rglob("libgemm*"))
 
@@ -323,14 +428,18 @@ def test_without_onnx_the_error_gives_the_install_command(cli):
     assert "pip install" in done.stderr
 
 
-def test_a_graph_with_external_data_trains_and_is_saved_as_onnx(cli):
-    model = normalised("b", "new_mean", "new_variance", training_mode=1)
+@pytest.mark.parametrize(
+    ("model", "more"),
+    [(normalised("b", "m", "v", training_mode=1), []), (two_layers(), ["--lora_rank=2"])],
+)
+def test_a_graph_with_external_data_trains_and_is_saved_as_onnx(shared_cli, model, more):
+    cli = shared_cli
     onnx.save(model, cli.home / "net.onnx", save_as_external_data=True, size_threshold=0)
-    options = ["--graph=net.onnx", "--batch_size=8", "--steps=4", "--save=trained.onnx"]
+    options = ["--graph=net.onnx", "--batch_size=8", *more, "--steps=4", "--save=trained.onnx"]
     result = cli.json("run", "program:train-bench", *options)
     assert result["characteristics"]["data"] == "synthetic"
 
-    cli.ok("lower", "model", *options[:2], "--folder=lowered")
+    cli.ok("lower", "model", *options[:-2], "--folder=lowered")
     run = read_run(cli.home / "lowered")
     reference = Evaluator(run.plan, run.weights)
     reference.train(run.dataset, 4, 0.1, 0)

@@ -8,6 +8,8 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
+from ck_model.compiling.sources import open_onnx
+from ck_model.compiling.training import Method, Task, compile_training
 from ck_model.evaluator import Evaluator
 from ck_model.run_files import read_run
 from ck_model.schedule import initial_weights, learning_rate_at
@@ -84,6 +86,10 @@ def export(network, path, exporter, training, symbolic_batch, sample=SAMPLE):
     torch.onnx.export(network.train(training), example, path, input_names=["image"], **options)
 
 
+def plan_of_file(path, batch_size, sample):
+    return compile_training(open_onnx(path), Task(batch_size, (sample,)), Method()).plan
+
+
 def train_in_pytorch(network, batches):
     import torch
 
@@ -149,11 +155,9 @@ def test_losses_and_weight_changes_match(
 def test_a_default_export_gives_pytorchs_scores(tmp_path, build, dynamo):
     import torch
 
-    from ck_model.onnx_graphs.importer import import_graph
-
     network, inputs = build().eval(), torch.randn(5, *SAMPLE)
     torch.onnx.export(network, (inputs[:1],), tmp_path / "net.onnx", dynamo=dynamo)
-    plan = import_graph(tmp_path / "net.onnx", len(inputs)).plan
+    plan = plan_of_file(tmp_path / "net.onnx", len(inputs), SAMPLE)
     evaluator = Evaluator(plan, initial_weights(plan, 0))
     evaluator.predict(inputs.numpy(), np.zeros(len(inputs)))
     np.testing.assert_allclose(evaluator.read(plan.scores), network(inputs).detach(), atol=1e-5)
@@ -163,13 +167,11 @@ def test_fresh_layers_whose_weights_the_exporter_merges_are_trained_apart(tmp_pa
     import torch
     from torch import nn
 
-    from ck_model.onnx_graphs.importer import import_graph
-
     tied = nn.Linear(4, 4)
     layers = [nn.BatchNorm1d(4), nn.Tanh(), nn.BatchNorm1d(4), tied, nn.Tanh(), tied]
     network = nn.Sequential(*layers).eval()
     torch.onnx.export(network, (torch.zeros(2, 4),), tmp_path / "net.onnx", dynamo=True)
-    plan = import_graph(tmp_path / "net.onnx", 2).plan
+    plan = plan_of_file(tmp_path / "net.onnx", 2, (4,))
     assert len(plan.trained) == len(list(network.parameters()))
 
 

@@ -8,8 +8,10 @@ from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 from ck import CkError
-from ck_model.dataset import read_dataset
+from ck_model.data.dataset import read_dataset
 from ck_model.evaluator import Evaluator
+from ck_model.frontends.onnx.weights import FOLDED_KEY, SIGNATURE_KEY
+from ck_model.plans.plan import names_with
 from ck_model.schedule import initial_weights
 from train_bench.graphs import FASHION_5K, assert_gradients_agree_with_finite_differences, chain
 from train_bench.test_onnx import (
@@ -22,7 +24,8 @@ from train_bench.test_onnx import (
     normalised,
     op,
     random_batch,
-    scores_of,
+    scores_in_training,
+    trained_names,
 )
 
 RUN = ("run", "program:train-bench")
@@ -140,10 +143,10 @@ def test_an_entrys_weights_can_be_chosen(shared_cli):
     ("options", "message"),
     [
         (["--graph=net.onnx", "--train=head.*,haed.w"], "'haed.w' matches no weight"),
-        (["--graph=net.onnx", "--train=div*"], "only what cannot be trained: divisor"),
+        (["--graph=net.onnx", "--train=var*"], "only what cannot be trained: variance"),
         (["--train=fc9/*"], "'fc9/*' matches no weight"),
         (["--train=,"], "train"),
-        (["--model=lstm-lm", "--train=embedding/*"], "only what cannot be trained"),
+        (["--graph=net.onnx", "--train=ratio"], "only what cannot be trained: ratio"),
         (["--engine=tensorflow", "--graph=net.pb", "--train=*"], "takes no --train"),
     ],
 )
@@ -156,13 +159,14 @@ def test_a_pattern_without_effect_is_an_error(cli, options, message):
 def test_a_chosen_scalar_and_subtrahend_get_their_gradients(tmp_path):
     model = around(op("Mul", "a gain", "m"), op("Sub", "m centre", "b"), gain=2, centre=(4, 1, 1))
     graph = imported(tmp_path, model, train=["gain", "centre"])
-    assert (graph.trained, graph.fixed) == (["gain", "centre"], ["stem"])
+    assert names_with(graph.plan.parameters, "trained") == ["gain", "centre"]
+    assert names_with(graph.plan.parameters, "frozen") == ["stem"]
     assert_gradients_agree_with_finite_differences(graph.plan, random_batch())
 
 
 def test_a_weight_that_is_also_a_divisor_stays_fixed(tmp_path):
     model = around(op("Mul", "a k", "m"), op("Tanh", "m", "t"), op("Div", "t k", "b"), k=(6,))
-    assert [tensor.name for tensor in imported(tmp_path, model).plan.trained] == ["stem"]
+    assert trained_names(tmp_path, model) == ["stem"]
 
 
 def test_the_dynamo_exporters_marks_tell_parameters_from_buffers(tmp_path):
@@ -170,7 +174,18 @@ def test_the_dynamo_exporters_marks_tell_parameters_from_buffers(tmp_path):
     for name, kind in ("gain", "PARAMETER"), ("mask", "BUFFER"):
         notes = model.graph.value_info.add(name=name).metadata_props
         notes.add(key="pkg.torch.export.graph_signature.InputSpec.kind", value=kind)
-    assert [tensor.name for tensor in imported(tmp_path, model).plan.trained] == ["stem", "gain"]
+    assert trained_names(tmp_path, model) == ["stem", "gain"]
+
+
+def test_what_that_exporter_folded_is_trained_only_if_a_parameter_went_into_it(tmp_path):
+    model = around(op("Mul", "a val_1", "m"), op("Add", "m val_2", "b"), val_1=(6,), val_2=(6,))
+    signature = "p_fc_gain: PARAMETER target='fc.gain'\nb_mask: BUFFER target='mask'"
+    model.graph.metadata_props.add(key=SIGNATURE_KEY, value=signature)
+    for name, sources in ("val_1", ["fc.gain", "val_0"]), ("val_2", ["mask", "val_0"]):
+        notes = model.graph.value_info.add(name=name).metadata_props
+        notes.add(key=FOLDED_KEY, value=repr(sources))
+    assert trained_names(tmp_path, model) == ["stem", "fc.gain"]
+    assert trained_names(tmp_path, model, train=["fc.*"]) == ["fc.gain"]
 
 
 @pytest.mark.parametrize("attributes", [{}, {"training_mode": 0}])
@@ -180,8 +195,8 @@ def test_batch_normalisation_in_eval_mode_trains_on_its_stored_statistics(tmp_pa
     (expected,) = ReferenceEvaluator(model).run(None, {"x": random_batch()[0]})
     evaluator = Evaluator(graph.plan, initial_weights(graph.plan, 0))
     evaluator.step(*random_batch(), learning_rate=0.1)
-    np.testing.assert_allclose(evaluator.read(graph.plan.scores), expected, atol=1e-5)
-    assert graph.initializers(evaluator.weights)["variance"].tolist() == [1, 2, 3, 4]
+    np.testing.assert_allclose(scores_in_training(tmp_path, model), expected, atol=1e-5)
+    assert evaluator.weights["variance"].tolist() == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("way", ["old opset", "dynamo"])
@@ -193,8 +208,7 @@ def test_training_mode_is_recognised_without_its_attribute(tmp_path, way):
     else:
         model = normalised("b", "m", "v", "saved_m", "saved_v")
         model.opset_import[0].version = 11
-    plan = imported(tmp_path, model).plan
-    scores = scores_of(plan, initial_weights(plan, 0), training=True).reshape(3, 4, -1)
+    scores = scores_in_training(tmp_path, model).reshape(3, 4, -1)
     np.testing.assert_allclose(scores.mean((0, 2)), stored(model)["bias"], atol=1e-5)
 
 
@@ -253,10 +267,10 @@ def test_zeros_that_stand_for_a_missing_bias_get_no_warning(tmp_path):
     assert imported(tmp_path, around(*zeros, op("Conv", "a stem c", "b"))).warnings == []
 
 
-@pytest.mark.parametrize("kind", ["int64", "uint8", "bool", "float16"])
+@pytest.mark.parametrize("kind", ["uint8", "float16"])
 def test_a_cast_like_another_type_is_refused(tmp_path, kind):
     casts = op("CastLike", "flat like", "c"), op("CastLike", "c a", "b")
-    with pytest.raises(CkError, match=f"casts to {kind}"):
+    with pytest.raises(CkError, match="can cast only to"):
         imported(tmp_path, around(FLAT, constant("like", np.ones(1, kind)), *casts))
 
 

@@ -63,7 +63,7 @@ def save_weights(context: Context, folder: Path, file: Path, graph: Path | None)
 
 
 def pixel_recipe(data: Dataset) -> Recipe | None:
-    """How the data was scaled. Synthetic samples are not pixels, and other values stay as they are."""
+    """How the data was scaled, unless it was not. Synthetic samples are not pixels."""
     scales, shifts = np.broadcast_arrays(*np.atleast_1d(data.pixel_scale, data.pixel_shift))
     if data.synthetic or (np.all(scales == 1) and not shifts.any()):
         return None

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from ck import CkError
 from ck_model.graph.layers import layer
 from ck_model.graph.movement import positive_axis, reshape
@@ -18,6 +20,9 @@ def relu(x: Value) -> Value:
 @operator("Clip")
 def clip(x: Value, min: Value | None = None, max: Value | None = None) -> Value:
     """As in PyTorch's ReLU6, no gradient passes at the bounds themselves."""
+    for bound in filter(None, (min, max)):
+        if bound.size != 1 or (bound.array is not None and np.isnan(bound.array).any()):
+            raise CkError("each bound must be one number")
     y = x if min is None else x.apply("maximum", min)
     y = y if max is None else y.apply("minimum", max)
     if min is None or max is None or min.array is None or max.array is None:

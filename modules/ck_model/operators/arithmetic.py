@@ -116,8 +116,3 @@ def cast(x: Value, *, to: int, saturate: bool = True, round_mode: str = "up") ->
     if to not in CAST_TYPES:
         raise CkError("it can cast only to float32, float64, int32, int64 and bool")
     return x.cast(CAST_TYPES[to])
-
-
-@operator("CastLike")
-def cast_like(x: Value, like: Value, *, saturate: bool = True, round_mode: str = "up") -> Value:
-    return x.cast(like.dtype)

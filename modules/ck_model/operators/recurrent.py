@@ -66,7 +66,7 @@ class _Recurrence:
         layout: int,
         lengths: Ints,
     ) -> list[Value]:
-        """`make_cell` takes the recurrent weights and both biases, and also gives the inputs' bias."""
+        """`make_cell` takes the recurrent weights and both biases, and gives the inputs' too."""
         x, results = move_axis(self.x, layout, 0), []
         if set(lengths) - {x.shape[0]}:
             raise CkError("its sequences must all have the full length")
@@ -107,6 +107,7 @@ def lstm(
     sequence_lens: Ints = (),
     initial_h: Value | None = None,
     initial_c: Value | None = None,
+    peepholes: Value | None = None,
     *,
     hidden_size: int = 0,
     direction: str = "forward",
@@ -115,8 +116,8 @@ def lstm(
     input_forget: bool = False,
 ) -> list[Value]:
     _check_activations(activations, ["Sigmoid", "Tanh", "Tanh"])
-    if input_forget:
-        raise CkError("it cannot couple the input and forget gates")
+    if input_forget or peepholes is not None:
+        raise CkError("it can have neither peepholes nor coupled input and forget gates")
     return _Recurrence(x, w, r, b, (initial_h, initial_c)).run(
         lambda r, first, second: (lstm_cell(r, "iofc"), first + second),
         direction,

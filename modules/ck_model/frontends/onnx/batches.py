@@ -54,6 +54,12 @@ class FixedBatch:
     def shape_in_file(self, value: Value) -> Shape:
         return self.twins[value].value.shape if value in self.twins else value.shape
 
+    def squeezed_axes(self, item: Item) -> Array | None:
+        """For a Squeeze that names none, and would drop a batch of 1 with the others."""
+        if not isinstance(item, Value) or (twin := self.twins.get(item)) is None:
+            return None
+        return np.setdiff1d(np.flatnonzero(np.equal(twin.value.shape, 1)), twin.axis)
+
     def apply(self, op: str, call: Call, inputs: Sequence[Item | None]) -> list[Value]:
         twins = [self.twins.get(item) if isinstance(item, Value) else None for item in inputs]
         if (lead := next(filter(None, twins), None)) is None:
@@ -92,7 +98,7 @@ class FixedBatch:
             return True
 
     def _picked(self, call: Call, inputs: Sequence[Item | None]) -> Value:
-        """As for an attention mask. Gathering the elements' numbers shows what each sample takes."""
+        """As for an attention mask. Gathering the elements' numbers shows what a sample takes."""
         data, indices = inputs
         assert isinstance(data, Value)
         old = self.twins[data].value
@@ -100,6 +106,8 @@ class FixedBatch:
         if numbers is None or not numbers.ndim or len(numbers) % self.in_file:
             raise CkError(MIXES)
         own = numbers.reshape(self.in_file, -1)[0]
+        if own.max() >= old.size // self.in_file:
+            raise CkError(MIXES)
         rows = gather(reshape(data, (self.wanted, -1)), constant(own), axis=1)
         return reshape(rows, (-1, *numbers.shape[1:]))
 

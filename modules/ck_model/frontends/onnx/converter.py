@@ -94,9 +94,11 @@ class Converter:
                 name = f"{node.output[0]}.input{slot}"
                 inputs[slot] = self._running(name, scope[node.input[slot]])
         call = partial(operator, attributes=attributes, outputs=len(node.output))
-        if self.fixed_batch:
-            return self.fixed_batch.apply(node.op_type, call, inputs)
-        return call(inputs)
+        if self.fixed_batch is None:
+            return call(inputs)
+        if node.op_type == "Squeeze" and len(inputs) == 1 and not attributes:
+            inputs.append(self.fixed_batch.squeezed_axes(scope[node.input[0]]))
+        return self.fixed_batch.apply(node.op_type, call, inputs)
 
     def _running(self, name: str, item: Item) -> Value:
         assert self.statistics is not None

@@ -148,14 +148,14 @@ def live_nodes(graph: GraphProto, outputs: int | None = None) -> list[NodeProto]
     needed, nodes = {output.name for output in graph.output[:outputs]}, []
     for node in reversed(graph.node):
         if needed.intersection(node.output):
-            needed.update(_names_read(node))
+            needed.update(names_read(node))
             nodes.append(node)
     return nodes[::-1]
 
 
-def _names_read(node: NodeProto) -> set[str]:
+def names_read(node: NodeProto) -> set[str]:
     inner = (item for graph in subgraphs(node) for item in graph.node)
-    return set(filter(None, node.input)).union(*map(_names_read, inner))
+    return set(filter(None, node.input)).union(*map(names_read, inner))
 
 
 def nodes_in_training_mode(model: ModelProto) -> list[str]:

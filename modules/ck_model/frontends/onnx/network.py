@@ -21,6 +21,7 @@ from ck_model.frontends.onnx.heads import find_head, replace_head
 from ck_model.frontends.onnx.support import check_bytes_are_cast, check_supported, listed
 from ck_model.frontends.onnx.weights import PRODUCT_OPS, choose_trained, weight_names
 from ck_model.graph.graph import Graph
+from ck_model.graph.movement import reshape
 from ck_model.graph.values import DType, Value, Weight, constant, origin
 from ck_model.operators.registry import Item
 
@@ -70,40 +71,48 @@ class OnnxNetwork:
     ) -> Trainable:
         new_head = self.prepare(classes)
         nodes = live_nodes(self.model.graph, 1)
-        stored = self._stored(nodes, train, new_head, classes or 1)
+        weights = self._weights(nodes, train, new_head, classes or 1)
+        # A scalar that stays fixed is listed as a weight, but the nodes get it as a constant.
+        literals = {name for name, v in weights.items() if not v.rank and not _is_trained(v)}
+        stored: Scope = {name: value for name, value in weights.items() if name not in literals}
+        for tensor in self.model.graph.initializer:
+            if tensor.name not in stored:
+                stored[tensor.name] = values_of(tensor)
         run = _Run(self, nodes, stored, 1)
         run.statistics = {}
         training, testing = both_graphs(partial(run.forward, inputs), inputs)
         run.check_batch(inputs)
         read = training.weights.keys() | testing.weights.keys()
-        weights = [item for item in stored.values() if isinstance(item, Value) and item in read]
-        weights += run.statistics.values()
-        head = [value for value in weights if any(stored[name] is value for name in new_head)]
-        return Trainable(
-            training, testing, weights, [*node_names(nodes)], head, None, _warnings(nodes, stored)
-        )
+        kept = [value for name, value in weights.items() if value in read or name in literals]
+        kept += run.statistics.values()
+        head, warnings = [weights[name] for name in new_head], _warnings(nodes, stored)
+        return Trainable(training, testing, kept, [*node_names(nodes)], head, None, warnings)
 
-    def _stored(
+    def _weights(
         self, nodes: list[NodeProto], train: Sequence[str], new_head: list[str], classes: int
-    ) -> Scope:
-        """Float initializers are weights, but for the scalars that are not trained."""
-        chosen, stored = choose_trained(self.model.graph, nodes, train), dict[str, Item]()
-        names = weight_names(self.model.graph)
+    ) -> dict[str, Value]:
+        """The float initializers that the nodes read."""
+        graph, weights = self.model.graph, {}
+        trained, names = choose_trained(graph, nodes, train).union(new_head), weight_names(graph)
         first_readers = {
             name: owner
             for owner, node in reversed([*zip(node_names(nodes), nodes, strict=True)])
-            for name in node.input
+            for name in document.names_read(node)
         }
-        for tensor in self.model.graph.initializer:
-            name, values = tensor.name, values_of(tensor)
-            is_trained = name in chosen or name in new_head
-            weight = Weight(names[name], "trained" if is_trained else "frozen", values)
+        for tensor in filter(document.is_float, graph.initializer):
+            if (name := tensor.name) not in first_readers or 0 in tensor.dims:
+                continue
+            values = values_of(tensor)
+            weight = Weight(names[name], "trained" if name in trained else "frozen", values)
             if name in new_head[:1]:
                 weight = replace(weight, values=None, bound=1 / math.sqrt(values.size / classes))
-            is_weight = values.size and (is_trained or document.is_weight(tensor))
-            with origin(first_readers.get(name, "_")):
-                stored[name] = Value(weight, (), values.shape) if is_weight else values
-        return stored
+            with origin(first_readers[name]):
+                weights[name] = Value(weight, (), values.shape)
+        return weights
+
+
+def _is_trained(value: Value) -> bool:
+    return isinstance(value.primitive, Weight) and value.primitive.role == "trained"
 
 
 class _Run:
@@ -115,6 +124,7 @@ class _Run:
         self._network, self._nodes, self._stored = network, nodes, stored
         self._opset = document.opset_of(network.model.opset_import)
         self._outputs = [item.name for item in network.model.graph.output[:outputs]]
+        self._is_classifier = outputs == 1
         self.statistics: dict[str, Value] | None = None
 
     def forward(self, inputs: Sequence[Value]) -> list[Value]:
@@ -131,7 +141,10 @@ class _Run:
         if empty := [name for name in self._outputs if not scope[name].size]:
             raise CkError(f"its output '{empty[0]}' has no elements")
         items = map(scope.__getitem__, self._outputs)
-        return [item if isinstance(item, Value) else constant(item) for item in items]
+        outputs = [item if isinstance(item, Value) else constant(item) for item in items]
+        # A classifier that squeezes its features loses a batch of 1 with them.
+        is_squeezed = self._is_classifier and outputs[0].rank == 1 == inputs[0].shape[0]
+        return [reshape(outputs[0], (1, -1))] if is_squeezed else outputs
 
     def check_batch(self, inputs: Sequence[Value]) -> None:
         if batch := self._fixed_batch(inputs):

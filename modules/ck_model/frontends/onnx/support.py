@@ -49,7 +49,7 @@ def _unsupported(
         op, known = node.op_type, [name in constants for name in value_inputs(node)]
         if node.domain not in STANDARD_DOMAINS:
             yield f"{node.domain}.{op}", node
-        elif op == "SequenceAt":
+        elif op in ("CastLike", "SequenceAt"):
             constants.update(node.output if all(known) else ())
         elif op == "If" and all(known):
             for graph in subgraphs(node):
