@@ -63,9 +63,10 @@ def vocabularies(graph: GraphProto) -> dict[str, int]:
 
 
 def is_coarse(graph: GraphProto) -> bool:
-    return any(tensor.data_type in COARSE_TYPES for tensor in graph.initializer) or any(
-        part in node.op_type for node in graph.node for part in COARSE_OPS
-    )
+    types = {tensor.data_type for tensor in graph.initializer}
+    types |= {item.type.tensor_type.elem_type for item in graph.input}
+    is_quantised = any(part in node.op_type for node in graph.node for part in COARSE_OPS)
+    return is_quantised or not types.isdisjoint(COARSE_TYPES)
 
 
 def threshold(graph: GraphProto) -> float:
