@@ -10,7 +10,7 @@ import pytest
 
 from ck_model.schedule import initial_weights
 from support import ROOT, require
-from train_bench.graphs import FASHION_5K, bundled, plan_of
+from train_bench.graphs import FASHION_5K, bundled, plan_of, small_transformer
 from train_bench.pocl import pocl_variables
 
 BATCH = 32
@@ -21,10 +21,12 @@ DEVICES = ["opencl", pytest.param("cuda", marks=pytest.mark.gpu)]
 class Training:
     def __init__(self, cli, model, *options, env=None):
         saved = cli.home / "weights.npz"
+        if model == "transformer":
+            options += ("--momentum=0.9", "--max_gradient_norm=0.5")
         result = cli.json("run", *RUN, f"--model={model}", f"--save={saved}", *options, env=env)
         self.characteristics = result["characteristics"]
         self.losses = [loss for _, loss in result["curves"]["loss"]]
-        plan = plan_of(bundled(model), BATCH)
+        plan = plan_of(small_transformer() if model == "transformer" else bundled(model), BATCH)
         initial = initial_weights(plan, 0)
         with np.load(saved) as trained:
             self.changes = {
@@ -43,6 +45,7 @@ class Training:
 
 @pytest.fixture(scope="module")
 def on_cpu(shared_cli):
+    shared_cli.add("model:transformer", small_transformer())
     return functools.cache(lambda model: Training(shared_cli, model))
 
 
@@ -62,7 +65,7 @@ def placing(folder, placement):
     return f"--placement={path}"
 
 
-@pytest.mark.parametrize("model", ["mlp", "lenet", "branches"])
+@pytest.mark.parametrize("model", ["mlp", "lenet", "branches", "transformer"])
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_device_trains_as_the_cpu_does(shared_cli, on_cpu, env, device, model):
     training = Training(shared_cli, model, f"--device={device}", env=env)
@@ -90,6 +93,7 @@ def test_two_opencl_devices_share_a_step(shared_cli, on_cpu, pocl, tmp_path):
     assert training.characteristics["device_type"] == "mixed"
 
 
+@pytest.mark.full
 def test_work_groups_stay_within_a_small_limit(shared_cli, on_cpu, pocl):
     env = pocl | {"POCL_MAX_WORK_GROUP_SIZE": "16"}
     Training(shared_cli, "mlp", "--device=opencl", env=env).assert_matches(on_cpu("mlp"))
@@ -110,17 +114,18 @@ def copies_in_a_later_step(cli, folder, env, model, option):
     return output.split("step 2/3")[1].split("step 3/3")[0].splitlines()[1:]
 
 
-def test_only_the_batch_goes_up_and_the_loss_comes_down(shared_cli, pocl, tmp_path):
+def test_only_the_batch_and_the_rate_go_up_and_the_loss_comes_down(shared_cli, pocl, tmp_path):
     copies = copies_in_a_later_step(shared_cli, tmp_path, pocl, "lenet", "--device=opencl")
-    assert copies == [f"up {BATCH * 784}", f"up {BATCH}", "down 1"]
+    assert copies == [f"up {BATCH * 784}", f"up {BATCH}", "up 1", "down 1"]
 
 
 def test_a_mixed_placement_copies_each_tensor_that_crosses_once(shared_cli, pocl, tmp_path):
-    copies = copies_in_a_later_step(
-        shared_cli, tmp_path, pocl, "mlp", placing(tmp_path, {"fc2": "opencl"})
-    )
+    """The last two are the step's size and the bias's gradient, which comes with the loss's."""
+    option = placing(tmp_path, {"fc2": "opencl", "_loss": "cpu"})
+    copies = copies_in_a_later_step(shared_cli, tmp_path, pocl, "mlp", option)
     hidden, scores = BATCH * 256, BATCH * 10
-    assert copies == [f"up {hidden}", f"down {scores}", f"up {scores}", f"down {hidden}"]
+    activations = [f"up {hidden}", f"down {scores}", f"up {scores}", f"down {hidden}"]
+    assert sorted(copies) == sorted([*activations, "up 1", "up 10"])
 
 
 def assert_fails_with_one_line(cli, device, reason, env):
