@@ -1,8 +1,10 @@
 # Each target sets up what it needs in .venv, so all of them work on a fresh clone.
 PYTHON ?= python3
+GPU_PYTHON_VERSION ?= 3.12
+GPU_RESULTS ?= gpu-results.json
 BIN := .venv/bin
 
-.PHONY: demo test lint bench gpu docs
+.PHONY: demo test lint bench gpu gpu-wheels docs
 
 demo: .venv/installed
 	$(BIN)/ck run program:train-bench
@@ -25,11 +27,12 @@ bench: .venv/installed-full
 	$(BIN)/python tests/benchmarks/chatty.py
 	$(if $(CK_ENV),$(BIN)/python tests/benchmarks/warm_run.py "$(CK_ENV)",@echo "Set CK_ENV to time ck run")
 
-# Needs an NVIDIA GPU. The first line fails without one, since the tests would only skip.
-gpu: .venv/installed-test
-	nvidia-smi -L
-	$(BIN)/python -m pytest -m gpu
-	$(BIN)/python tests/benchmarks/cuda.py
+# Needs an NVIDIA GPU, nvcc, and a PYTHON that has PyTorch. After gpu-wheels it needs no network.
+gpu:
+	$(PYTHON) tests/benchmarks/gpu.py --file="$(GPU_RESULTS)"
+
+gpu-wheels: .venv/installed
+	$(BIN)/python tests/benchmarks/gpu.py --download=$(GPU_PYTHON_VERSION)
 
 docs: .venv/installed
 	$(BIN)/python docs/commands.py

@@ -69,8 +69,11 @@ def compare(makers, m, k, n, rounds):
 
 
 def print_comparison(makers, rival, shapes, rounds):
+    """Also returns the rows, by their shapes."""
+    rows = {}
     print(f"{'m x k x n':<20}{'lib-gemm':>10}{rival:>10}{'ratio':>8}   (GFLOPS)", flush=True)
     for shape in shapes:
-        ours, theirs, ratio = compare(makers, *shape, rounds)
         name = "x".join(map(str, shape))
+        ours, theirs, ratio = rows[name] = compare(makers, *shape, rounds)
         print(f"{name:<20}{ours:>10.1f}{theirs:>10.1f}{ratio:>8.2f}", flush=True)
+    return rows
