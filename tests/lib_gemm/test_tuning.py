@@ -52,6 +52,7 @@ def test_the_winner_is_kept_for_its_device(shared_cli, request, tmp_path, words,
     assert f" in {path} must be" in shared_cli.fails("run", *usual, env=env).stderr
 
 
+@pytest.mark.full
 def test_the_defaults_are_not_kept_and_a_failure_to_keep_is_said(shared_cli, env):
     words = "autotune", *SMALL_PRODUCT, "--device=opencl", *SEARCH
     assert not shared_cli.json(*words, env=env)["kept"]
