@@ -26,35 +26,35 @@ def fuse(operations: Sequence[Operation], kept: Collection[Tensor]) -> list[Oper
     fused: list[Operation] = []
     for operation in operations:
         if operation.kind == "map":
-            _insert(
-                fused,
-                operation,
-                changes_weights=any(map(operation.inputs.count, operation.outputs)),
-            )
+            _insert(fused, operation)
         else:
             fused.append(operation)
     return _without_unread(fused, kept)
 
 
-def _insert(fused: list[Operation], new: Operation, *, changes_weights: bool) -> None:
-    """An update goes as early as it can, which frees the gradient while that is in cache."""
+def _insert(fused: list[Operation], new: Operation) -> None:
+    """An update goes as early as it can, which frees the gradient while that is in cache.
+
+    So does arithmetic on scalars, for which an update may wait.
+    """
+    is_urgent = new.writes[0].size == 1 or not set(new.inputs).isdisjoint(new.outputs)
     reads, writes = {tensor.name for tensor in new.inputs}, {tensor.name for tensor in new.outputs}
     for at in reversed(range(len(fused))):
         old = fused[at]
         feeds = any(view.tensor.name in reads or view.tensor.name in writes for view in old.writes)
         blocks = feeds or any(view.tensor.name in writes for view in old.reads)
         is_near = len(fused) - at <= MAX_DISTANCE
-        if not (is_near or changes_weights):
+        if not (is_near or is_urgent):
             break
         if (is_near or blocks) and not _is_epilogue(fused, at) and (both := _joined(old, new)):
             fused[at] = both
             return
-        if blocks and (changes_weights or (feeds and old.kind in PRODUCTS)):
+        if blocks and (is_urgent or (feeds and old.kind in PRODUCTS)):
             fused.insert(at + 1 + _is_epilogue(fused, at + 1), new)
             return
         if blocks:
             break
-    fused.append(new)
+    fused.insert(0 if is_urgent else len(fused), new)
 
 
 def _is_epilogue(operations: Sequence[Operation], at: int) -> bool:

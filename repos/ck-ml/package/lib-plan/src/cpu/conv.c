@@ -89,14 +89,13 @@ void conv_prepare(Task *task) {
                        .b_pitch = w.out_channels,
                        .b_step = 1,
                        .c_pitch = w.out_channels};
-    bool packs_once = task->only_predicts && operation->kind == KIND_CONV &&
-                      operation->inputs[1].tensor->role == ROLE_CONSTANT;
-    size_t head = round_up(sizeof(State), sizeof(Word[CACHE_LINE_WORDS])) / sizeof(Word);
-    size_t packed = packs_once ? w.groups * product_packed_words(&product) : 0;
-    State *state = task->state =
-        allocate(head + packed + pixels + larger(taps, outs), sizeof(Word));
-    *state = (State){w, .product = product, .packed = packs_once ? (float *)state + head : NULL};
-    int *offsets = (int *)state + head + packed;
+    bool packs_once = has_constant_filters(task) && operation->kind == KIND_CONV;
+    float *packed;
+    State *state =
+        allocate_state(task, sizeof(State) + ((size_t)pixels + larger(taps, outs)) * sizeof(int),
+                       packs_once ? w.groups * product_packed_words(&product) : 0, &packed);
+    *state = (State){w, .product = product, .packed = packed};
+    int *offsets = (int *)(state + 1);
     if (operation->kind == KIND_CONV_DATA) {
         prepare_data_gradient(task, state, offsets, pixels, taps);
         return;
@@ -106,6 +105,7 @@ void conv_prepare(Task *task) {
     bool is_forward = operation->kind == KIND_CONV;
     state->product.row_offsets = is_forward ? offsets : offsets + pixels;
     state->product.depth_offsets = is_forward ? offsets + pixels : offsets;
+    state->product.is_transposed = !is_forward;
     state->product.rows = is_forward ? pixels : taps;
     state->product.depth = is_forward ? taps : pixels;
     state->epilogue = choose_epilogue(task, is_forward ? TAKES_FINISH : 0);
@@ -205,7 +205,7 @@ static void spread_samples(void *context, int part) {
     for (int pixel = first * pixels; pixel < end * pixels; pixel += chunk.rows) {
         chunk.rows = smaller(CHUNK_PIXELS, end * pixels - pixel);
         chunk.row_offsets = job->product.row_offsets + pixel;
-        product_run_alone(&chunk, NULL);
+        product_run_alone(&chunk);
         for (int row = 0; row < chunk.rows; row++) {
             if (job->clears && (pixel + row) % pixels == 0)
                 memset(job->product.c + (pixel + row) / pixels * image_words, 0,

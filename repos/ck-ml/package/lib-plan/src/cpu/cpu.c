@@ -10,7 +10,7 @@
 /* Below the first, handing work to a thread costs more than doing it. Above the second, smaller
  * parts let a fast core take over from a slow one. */
 enum { MIN_PART_WORK = 16384, LARGE_PART_WORK = 1 << 20, MAX_PARTS_PER_THREAD = 4 };
-enum { HUGE_PAGE_BYTES = 1 << 21, MIN_HUGE_PAGES = 8 };
+enum { HUGE_PAGE_BYTES = 1 << 21, MIN_HUGE_PAGES = 1 };
 
 const Vectors *cpu_vectors(void) {
 #ifdef __x86_64__
@@ -32,23 +32,33 @@ int count_parts(int64_t units, double work) {
     return units < parts ? (int)units : parts;
 }
 
+/* With calloc, a page that no operation touches takes no memory. */
+static void *allocate_aligned(void **block, size_t head, size_t bytes) {
+    size_t alignment = bytes >= MIN_HUGE_PAGES * HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES
+                                                                 : sizeof(Word[CACHE_LINE_WORDS]);
+    if (!(*block = calloc(head + bytes + alignment, 1)))
+        fail("not enough memory for %zu MiB; try a smaller --batch_size", bytes >> 20);
+    void *start = (void *)round_up((uintptr_t)*block + head, alignment);
+#ifdef MADV_HUGEPAGE
+    if (alignment == HUGE_PAGE_BYTES)
+        madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+    return start;
+}
+
+void *allocate_state(Task *task, size_t bytes, size_t words, float **kept) {
+    float *start = allocate_aligned(&task->state, bytes, words * sizeof(Word));
+    *kept = words ? start : NULL;
+    return task->state;
+}
+
 static void open_host(Device *device) {
     machine_processor_name(device->name, sizeof device->name);
     device->type = "cpu";
 }
 
-/* With calloc, a page that no operation touches takes no memory. */
 static void reserve(Device *device, size_t words) {
-    size_t bytes = words * sizeof(Word), alignment = CACHE_LINE_WORDS * sizeof(Word);
-    if (bytes >= MIN_HUGE_PAGES * HUGE_PAGE_BYTES)
-        alignment = HUGE_PAGE_BYTES;
-    if (!(device->state = calloc(bytes + alignment, 1)))
-        fail("not enough memory for %zu MiB; try a smaller --batch_size", bytes >> 20);
-    device->memory = (Word *)round_up((uintptr_t)device->state, alignment);
-#ifdef MADV_HUGEPAGE
-    if (alignment == HUGE_PAGE_BYTES)
-        madvise(device->memory, bytes, MADV_HUGEPAGE);
-#endif
+    device->memory = allocate_aligned(&device->state, 0, words * sizeof(Word));
 }
 
 static void close_host(Device *device) { free(device->state); }

@@ -22,6 +22,15 @@ static inline float *scratch_of(const Task *task) {
     return &task->device->memory[task->device->scratch].real;
 }
 
+/* Whether a product's second operand never changes, so that it can be rearranged once. */
+static inline bool has_constant_filters(const Task *task) {
+    return task->only_predicts && task->operation->kind != KIND_CONV_WEIGHTS &&
+           task->operation->inputs[1].tensor->role == ROLE_CONSTANT;
+}
+
+/* Gives the task a state of zeros. The same block has `words` aligned floats at `*kept`, if any. */
+void *allocate_state(Task *task, size_t bytes, size_t words, float **kept);
+
 /* Into how many parts to cut `units` units that cost `work` in all, counted in floats touched. It
  * depends only on these and the thread count, so scheduling cannot change a bit of a result. */
 int count_parts(int64_t units, double work);

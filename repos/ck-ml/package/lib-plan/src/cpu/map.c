@@ -1,15 +1,17 @@
-/* Runs a map a tile at a time. A tile is some rows of the last two axes, few enough that the
- * values of all instructions stay in the first cache. Each instruction is then one vector loop. */
+/* Runs a map a tile at a time. A tile is some rows of the last two axes, few enough to stay in the
+ * first cache. An operand that is not contiguous there is copied, so the steps see flat arrays. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "cpu.h"
 
 enum {
-    TILE_WORDS = 512,
+    TILE_WORDS = 1024,
     BUFFER_WORDS = TILE_WORDS + CACHE_LINE_WORDS,
+    MIN_STREAM_WORDS = 1 << 15,
     TRANSPOSED_COLUMNS = 32,
     TILES_PER_FLUSH = 64, /* keeps sums of floats short */
+    MAX_SLOTS = MAX_INSTRUCTIONS + MAX_OPERANDS,
     NONE = -1
 };
 
@@ -20,9 +22,13 @@ typedef struct {
     int tile_rows, tile_columns;
     int tiles[MAX_RANK]; /* along each axis */
     int granules, granule_tiles, parts;
-    int buffers[MAX_INSTRUCTIONS], buffer_count;
+    Program program;
+
+    /* Slots are numbered as the instructions, and then as the outputs that sum whole tiles. */
+    int buffers[MAX_SLOTS], buffer_words;
+    bool holds_tile[MAX_SLOTS];
     int writes_to[MAX_INSTRUCTIONS]; /* an output that may take the value at once */
-    int accumulators[MAX_OPERANDS];  /* by output: a buffer that sums whole tiles */
+    int accumulators[MAX_OPERANDS];  /* by output: its slot */
     int reduced_words;               /* in each reduced output */
     bool has_partials;               /* whether each part reduces into memory of its own */
     size_t part_words;
@@ -51,7 +57,10 @@ static void choose_tiles(State *state) {
             columns = TRANSPOSED_COLUMNS;
     }
     state->tile_columns = smaller(state->shape[last], columns);
-    state->tile_rows = smaller(state->shape[last - 1], TILE_WORDS / state->tile_columns);
+    int rows = TILE_WORDS / state->tile_columns, whole = rows;
+    while (whole && whole * state->tile_columns % (CHUNK_VECTORS * state->vectors->lanes))
+        whole--;
+    state->tile_rows = smaller(state->shape[last - 1], whole ? whole : rows);
     memcpy(state->tiles, state->shape, sizeof state->tiles);
     state->tiles[last] = divide_up(state->shape[last], state->tile_columns);
     state->tiles[last - 1] = divide_up(state->shape[last - 1], state->tile_rows);
@@ -82,42 +91,83 @@ static void choose_parts(State *state) {
     state->granule_tiles = tiles / state->granules;
 }
 
-/* A load keeps its buffer, since the next tile often reads the same words. So does a constant. */
-static void assign_buffers(State *state) {
-    const Operation *map = state->map;
-    int last_use[MAX_INSTRUCTIONS], busy_until[MAX_INSTRUCTIONS], count = map->instruction_count;
-    for (int index = 0; index < count; index++) {
-        last_use[index] = index;
-        state->writes_to[index] = NONE;
+/* Whether no later step reads an input that an output's value would overwrite. */
+static bool may_write_at_once(const Operation *map, int output) {
+    const int source = map->results[output].source;
+    bool is_needed[MAX_INSTRUCTIONS] = {0};
+    for (int other = 0; other < map->output_count; other++)
+        is_needed[map->results[other].source] = true;
+    for (int index = source + 1; index < map->instruction_count; index++)
         for (int slot = 0; slot < code_arity(map->instructions[index].code); slot++)
-            last_use[map->instructions[index].operands[slot]] = index;
+            is_needed[map->instructions[index].operands[slot]] = true;
+    for (int index = 0; index < map->instruction_count; index++) {
+        const Instruction *load = &map->instructions[index];
+        if (load->code == CODE_load && is_needed[index] &&
+            tensors_overlap(map->inputs[load->operands[0]].tensor, map->outputs[output].tensor))
+            return false;
     }
-    for (int output = 0; output < map->output_count; output++)
-        last_use[map->results[output].source] = count;
-    for (int index = 0; index < count; index++) {
-        bool is_kept = !code_arity(map->instructions[index].code);
-        int buffer = is_kept ? state->buffer_count : 0;
-        while (buffer < state->buffer_count && busy_until[buffer] > index)
-            buffer++;
-        state->buffer_count = larger(state->buffer_count, buffer + 1);
-        state->buffers[index] = buffer;
-        busy_until[buffer] = is_kept ? count : last_use[index];
-    }
-    for (int output = 0; output < map->output_count; output++) {
-        int source = map->results[output].source;
-        bool is_free = !reduces(map, output) && code_arity(map->instructions[source].code);
-        for (int index = 0; index < count; index++) {
-            const Instruction *load = &map->instructions[index];
-            is_free &= load->code != CODE_load || last_use[index] <= source ||
-                       !tensors_overlap(map->inputs[load->operands[0]].tensor,
-                                        map->outputs[output].tensor);
+    return !reduces(map, output) && code_arity(map->instructions[source].code);
+}
+
+static void add_step(State *state, Code code, const int *operands, int result) {
+    Step *step = &state->program.steps[state->program.step_count++];
+    *step = (Step){.code = code, .result = result};
+    const int arity = code_arity(code);
+    const bool is_common = state->vectors->works_in_registers(code);
+    step->loads = is_common;
+    for (int number = 0; number < arity; number++) {
+        step->operands[number] = operands[number];
+        if (step->loads && step > state->program.steps && step[-1].result == operands[number]) {
+            step->loads = false;
+            step->held = number;
+            continue;
         }
-        if (is_free)
-            state->writes_to[source] = output;
+        for (Step *earlier = state->program.steps; earlier < step; earlier++)
+            earlier->stores |= earlier->result == operands[number];
+    }
+}
+
+static void choose_steps(State *state) {
+    const Operation *map = state->map;
+    for (int index = 0; index < map->instruction_count; index++) {
+        const Instruction *instruction = &map->instructions[index];
+        state->writes_to[index] = NONE;
+        state->holds_tile[index] = instruction->code == CODE_load;
+        if (code_arity(instruction->code))
+            add_step(state, instruction->code, instruction->operands, index);
+    }
+    for (int output = map->output_count - 1; output >= 0; output--) {
+        const Result *result = &map->results[output];
         const int *strides = state->strides[map->input_count + output] + state->rank - 2;
         bool repeats = !strides[0] && (!strides[1] || state->tiles[state->rank - 1] == 1);
-        state->accumulators[output] =
-            reduces(map, output) && repeats ? state->buffer_count++ : NONE;
+        int slot = reduces(map, output) && repeats ? map->instruction_count + output : NONE;
+        state->accumulators[output] = slot;
+        state->holds_tile[slot == NONE ? result->source : slot] = true;
+        if (slot != NONE)
+            add_step(state, result->combine, (int[3]){result->source, slot}, slot);
+        if (may_write_at_once(map, output))
+            state->writes_to[result->source] = output;
+    }
+    for (Step *step = state->program.steps; step < state->program.steps + state->program.step_count;
+         step++)
+        step->stores |= state->holds_tile[step->result];
+    for (int slot = 0; slot < map->instruction_count + map->output_count; slot++) {
+        state->buffers[slot] = state->buffer_words;
+        state->buffer_words +=
+            state->holds_tile[slot] ? BUFFER_WORDS : CHUNK_VECTORS * state->vectors->lanes;
+    }
+}
+
+static void find_streams(State *state) {
+    const Operation *map = state->map;
+    for (int index = 0; index < map->instruction_count; index++) {
+        const Instruction *instruction = &map->instructions[index];
+        const View *view = instruction->code == CODE_load ? &map->inputs[instruction->operands[0]]
+                           : state->writes_to[index] != NONE
+                               ? &map->outputs[state->writes_to[index]]
+                               : NULL;
+        if (view && view_is_dense(view) && view_size(view) >= MIN_STREAM_WORDS)
+            state->program.streams[state->program.stream_count++] = index;
     }
 }
 
@@ -126,8 +176,9 @@ void map_prepare(Task *task) {
     *state = (State){.vectors = cpu_vectors(), .map = task->operation};
     choose_tiles(state);
     choose_parts(state);
-    assign_buffers(state);
-    state->part_words = (size_t)state->buffer_count * BUFFER_WORDS;
+    choose_steps(state);
+    find_streams(state);
+    state->part_words = state->buffer_words;
     if (state->has_partials)
         state->part_words +=
             round_up((size_t)state->reduced_words * state->map->output_count, CACHE_LINE_WORDS);
@@ -139,14 +190,14 @@ static void fill(Word *words, Word value, int count) {
         words[index] = value;
 }
 
-static Word *buffer_of(const Task *task, int part, int buffer) {
+static Word *buffers_of(const Task *task, int part) {
     const State *state = task->state;
-    return (Word *)scratch_of(task) + part * state->part_words + buffer * BUFFER_WORDS;
+    return (Word *)scratch_of(task) + part * state->part_words;
 }
 
 static Word *partial_of(const Task *task, int part, int output) {
     const State *state = task->state;
-    return buffer_of(task, part, state->buffer_count) + (size_t)output * state->reduced_words;
+    return buffers_of(task, part) + state->buffer_words + (size_t)output * state->reduced_words;
 }
 
 static void reduce_tile(const Vectors *vectors, Code combine, Word *to, const Word *tile, int rows,
@@ -178,7 +229,8 @@ static void flush(const State *state, int output, Word *accumulator, Pending *pe
 typedef struct {
     const State *state;
     Word *buffers, *starts[MAX_OPERANDS];
-    const Word *values[MAX_INSTRUCTIONS], *loaded_from[MAX_INSTRUCTIONS];
+    Slot slots[MAX_SLOTS];
+    const Word *loaded_from[MAX_INSTRUCTIONS];
     int loaded_words[MAX_INSTRUCTIONS];
     Pending pending[MAX_OPERANDS];
 } Part;
@@ -187,61 +239,60 @@ static bool is_contiguous(const int *strides, int rows, int columns) {
     return (strides[1] == 1 || columns == 1) && (rows == 1 || strides[0] == columns);
 }
 
-static void compute_tile(Part *part, Word *const *places, int rows, int columns) {
+static void point_slots(Part *part, Word *const *places, int rows, int columns) {
     const State *state = part->state;
     const Operation *map = state->map;
-    const int words = rows * columns, inner = state->rank - 2;
     for (int index = 0; index < map->instruction_count; index++) {
-        const Instruction *instruction = &map->instructions[index];
-        const int *operands = instruction->operands;
-        Word *result = part->buffers + state->buffers[index] * BUFFER_WORDS;
-        if (instruction->code == CODE_load) {
-            const int *strides = state->strides[operands[0]] + inner;
-            Word *from = places[operands[0]];
-            if (is_contiguous(strides, rows, columns))
-                result = from;
-            else if (from != part->loaded_from[index] || words != part->loaded_words[index]) {
-                state->vectors->load_tile(result, from, rows, columns, strides[0], strides[1]);
-                part->loaded_from[index] = from;
-                part->loaded_words[index] = words;
-            }
-        } else if (instruction->code != CODE_constant) {
-            int slot = map->input_count + state->writes_to[index];
-            if (state->writes_to[index] != NONE &&
-                is_contiguous(state->strides[slot] + inner, rows, columns))
-                result = places[slot];
-            state->vectors->loops[instruction->code](words, result, part->values[operands[0]],
-                                                     part->values[operands[1]],
-                                                     part->values[operands[2]]);
+        const bool loads = map->instructions[index].code == CODE_load;
+        if (!loads && state->writes_to[index] == NONE)
+            continue;
+        int operand = loads ? map->instructions[index].operands[0]
+                            : map->input_count + state->writes_to[index];
+        const int *strides = state->strides[operand] + state->rank - 2;
+        Word *place = places[operand], *buffer = part->buffers + state->buffers[index];
+        part->slots[index].words = is_contiguous(strides, rows, columns) ? place : buffer;
+        if (loads && part->slots[index].words == buffer &&
+            (place != part->loaded_from[index] || rows * columns != part->loaded_words[index])) {
+            state->vectors->load_tile(buffer, place, rows, columns, strides[0], strides[1]);
+            part->loaded_from[index] = place;
+            part->loaded_words[index] = rows * columns;
         }
-        part->values[index] = result;
     }
 }
 
-static void write_tile(Part *part, int output, Word *to, int rows, int columns) {
+static void run_tile(Part *part, Word *const *places, int rows, int columns) {
     const State *state = part->state;
-    const Result *result = &state->map->results[output];
-    const int *strides = state->strides[state->map->input_count + output] + state->rank - 2;
-    const Word *tile = part->values[result->source];
-    if (result->combine == CODE_load) {
-        if (tile != to || !is_contiguous(strides, rows, columns))
-            state->vectors->store_tile(to, tile, rows, columns, strides[0], strides[1]);
-    } else if (state->accumulators[output] == NONE) {
-        reduce_tile(state->vectors, result->combine, to, tile, rows, columns, strides);
-    } else {
-        Word *sums = part->buffers + state->accumulators[output] * BUFFER_WORDS;
+    const Operation *map = state->map;
+    Word *const *targets = places + map->input_count;
+    point_slots(part, places, rows, columns);
+    for (int output = 0; output < map->output_count; output++) {
         Pending *pending = &part->pending[output];
-        if (pending->target != to || pending->tiles == TILES_PER_FLUSH)
-            flush(state, output, sums, pending);
-        state->vectors->loops[result->combine](rows * columns, sums, sums, tile, NULL);
-        *pending = (Pending){to, pending->tiles + 1};
+        if (state->accumulators[output] == NONE)
+            continue;
+        if (pending->target != targets[output] || pending->tiles == TILES_PER_FLUSH)
+            flush(state, output, part->slots[state->accumulators[output]].words, pending);
+        *pending = (Pending){targets[output], pending->tiles + 1};
     }
+    state->vectors->run_steps(&state->program, part->slots, rows * columns);
+    /* Reductions first, since a store may overwrite an input that one of them reads. */
+    for (int stores = 0; stores < 2; stores++)
+        for (int output = 0; output < map->output_count; output++) {
+            const Result *result = &map->results[output];
+            const int *strides = state->strides[map->input_count + output] + state->rank - 2;
+            Word *tile = part->slots[result->source].words, *to = targets[output];
+            if (reduces(map, output) == stores || state->accumulators[output] != NONE)
+                continue;
+            if (!stores)
+                reduce_tile(state->vectors, result->combine, to, tile, rows, columns, strides);
+            else if (tile != to || !is_contiguous(strides, rows, columns))
+                state->vectors->store_tile(to, tile, rows, columns, strides[0], strides[1]);
+        }
 }
 
 static void start_part(Part *part, const Task *task, int number) {
     const State *state = part->state = task->state;
     const Operation *map = state->map;
-    part->buffers = buffer_of(task, number, 0);
+    part->buffers = buffers_of(task, number);
     for (int slot = 0; slot < map->input_count + map->output_count; slot++) {
         int output = slot - map->input_count;
         part->starts[slot] = words_of(task, &map->inputs[slot]);
@@ -250,11 +301,12 @@ static void start_part(Part *part, const Task *task, int number) {
             fill(part->starts[slot], result_identity(&map->results[output]), state->reduced_words);
         }
     }
-    for (int index = 0; index < map->instruction_count; index++)
-        if (map->instructions[index].code == CODE_constant)
-            fill(part->buffers + state->buffers[index] * BUFFER_WORDS,
-                 (Word){.integer = map->instructions[index].operands[0]},
-                 state->tile_rows * state->tile_columns);
+    for (int slot = 0; slot < map->instruction_count + map->output_count; slot++) {
+        part->slots[slot] = (Slot){part->buffers + state->buffers[slot], -state->holds_tile[slot]};
+        if (slot < map->instruction_count && map->instructions[slot].code == CODE_constant)
+            fill(part->slots[slot].words, (Word){.integer = map->instructions[slot].operands[0]},
+                 state->holds_tile[slot] ? TILE_WORDS : CHUNK_VECTORS * state->vectors->lanes);
+    }
 }
 
 static void run_part(void *context, int number) {
@@ -280,12 +332,7 @@ static void run_part(void *context, int number) {
         }
         int rows = smaller(state->tile_rows, state->shape[last - 1] - position[last - 1]);
         int columns = smaller(state->tile_columns, state->shape[last] - position[last]);
-        compute_tile(&part, places, rows, columns);
-        /* Reductions first, since a store may overwrite an input that one of them reads. */
-        for (int stores = 0; stores < 2; stores++)
-            for (int output = 0; output < map->output_count; output++)
-                if (reduces(map, output) != stores)
-                    write_tile(&part, output, places[map->input_count + output], rows, columns);
+        run_tile(&part, places, rows, columns);
         int axis = last;
         for (; axis > 0 && state->shape[axis] - position[axis] <= steps[axis]; axis--)
             position[axis] = 0;
@@ -293,7 +340,7 @@ static void run_part(void *context, int number) {
     }
     for (int output = 0; output < map->output_count; output++)
         if (state->accumulators[output] != NONE)
-            flush(state, output, part.buffers + state->accumulators[output] * BUFFER_WORDS,
+            flush(state, output, part.slots[state->accumulators[output]].words,
                   &part.pending[output]);
 }
 

@@ -19,12 +19,12 @@ static void prepare_packed(Task *task) {
                        .b_pitch = b->strides[0],
                        .b_step = b->strides[1],
                        .c_pitch = b->shape[1]};
-    size_t head = round_up(sizeof(State), sizeof(Word[CACHE_LINE_WORDS])) / sizeof(Word);
-    size_t packed = product_packed_words(&product);
-    State *state = task->state =
-        allocate(head + packed + product.rows + product.depth, sizeof(Word));
-    state->packed = (float *)state + head;
-    int *offsets = (int *)(state->packed + packed);
+    float *packed;
+    State *state =
+        allocate_state(task, sizeof(State) + ((size_t)product.rows + product.depth) * sizeof(int),
+                       product_packed_words(&product), &packed);
+    int *offsets = (int *)(state + 1);
+    state->packed = packed;
     fill_offsets(offsets, product.rows, a->strides[0]);
     fill_offsets(offsets + product.rows, product.depth, a->strides[1]);
     product.row_offsets = offsets;
@@ -36,8 +36,7 @@ static void prepare_packed(Task *task) {
 
 void matmul_prepare(Task *task) {
     const View *a = task->operation->inputs, *c = task->operation->outputs;
-    if (task->only_predicts && c->rank == 2 && a[1].tensor->role == ROLE_CONSTANT &&
-        view_is_dense(c)) {
+    if (has_constant_filters(task) && c->rank == 2 && view_is_dense(c)) {
         prepare_packed(task);
         return;
     }

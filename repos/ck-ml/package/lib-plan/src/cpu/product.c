@@ -1,10 +1,30 @@
 #include "product.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A block of B stays in the second cache while a block of A's rows passes over it. */
-enum { MAX_PANEL_COLUMNS = 64, BLOCK_DEPTH = PRODUCT_SCRATCH_WORDS / MAX_PANEL_COLUMNS };
-enum { BLOCK_OF_A_WORDS = 96 * 1024, TILE_ROWS = 24, FEW_ROWS = 12, MIN_SHARED_DEPTH = 256 };
+enum {
+    MAX_PANEL_COLUMNS = 64,
+    BLOCK_DEPTH = 384,
+    BLOCK_OF_B_WORDS = BLOCK_DEPTH * MAX_PANEL_COLUMNS
+};
+enum { BLOCK_OF_A_WORDS = 48 * 1024, TILE_ROWS = 24, FEW_ROWS = 12, MIN_SHARED_DEPTH = 256 };
+
+/* A block of a transposed A is copied into strips, if enough columns repay that. */
+enum {
+    STRIP_ROWS = 8,
+    STRIP_DEPTH = 256,
+    STRIP_WORDS = STRIP_ROWS * STRIP_DEPTH + CACHE_LINE_WORDS
+};
+enum { MAX_STRIPS = BLOCK_OF_A_WORDS / STRIP_DEPTH / STRIP_ROWS, MIN_COLUMNS_FOR_STRIPS = 64 };
+
+typedef struct {
+    float words[MAX_STRIPS * STRIP_WORDS];
+    int row_offsets[MAX_STRIPS * STRIP_ROWS], depth_offsets[STRIP_DEPTH];
+} Strips;
+
+enum { PART_WORDS = BLOCK_OF_B_WORDS + sizeof(Strips) / sizeof(Word) };
 
 void fill_offsets(int *offsets, int count, int step) {
     for (int index = 0; index < count; index++)
@@ -58,6 +78,10 @@ static void find_block(const Product *product, Panel *panel, ptrdiff_t depth, pt
     panel->b_pitch = (ptrdiff_t)round_up(panel->columns, vectors->lanes);
     if (product->is_packed) {
         panel->b = product->b + column * product->depth + depth * panel->b_pitch;
+        const int next = smaller(panel->columns, product->columns - (int)column - panel->columns);
+        panel->ahead = next ? panel->b + panel->columns * product->depth
+                            : product->b + (depth + panel->depth) * vectors->panel_columns;
+        panel->ahead_words = panel->depth * vectors->panel_columns;
         return;
     }
     panel->b = product->b + depth * product->b_pitch + column * product->b_step;
@@ -71,25 +95,56 @@ static void find_block(const Product *product, Panel *panel, ptrdiff_t depth, pt
     panel->b = scratch;
 }
 
+static void copy_to_strips(Panel *block, Strips *strips) {
+    for (int depth = 0; depth < block->depth; depth++) {
+        const float *line = block->a + block->depth_offsets[depth];
+        float *to = strips->words + depth * STRIP_ROWS;
+        for (int row = 0; row < block->rows; row += STRIP_ROWS, to += STRIP_WORDS) {
+            const int *offsets = block->row_offsets + row,
+                      count = smaller(STRIP_ROWS, block->rows - row);
+            if (count == STRIP_ROWS && offsets[STRIP_ROWS - 1] - offsets[0] == STRIP_ROWS - 1)
+                memcpy(to, line + offsets[0], sizeof(float[STRIP_ROWS]));
+            else
+                for (int index = 0; index < count; index++)
+                    to[index] = line[offsets[index]];
+        }
+    }
+    for (int row = 0; row < block->rows; row++)
+        strips->row_offsets[row] = row / STRIP_ROWS * STRIP_WORDS + row % STRIP_ROWS;
+    fill_offsets(strips->depth_offsets, block->depth, STRIP_ROWS);
+    block->a = strips->words;
+    block->row_offsets = strips->row_offsets;
+    block->depth_offsets = strips->depth_offsets;
+}
+
 static void run_ranges(const Product *product, Range rows, Range columns, Range depths,
                        float *scratch) {
     const int width = product->vectors->panel_columns, length = depths.end - depths.first;
-    const int block_depth = divide_up(length, divide_up(length, BLOCK_DEPTH));
-    const int block_rows = BLOCK_OF_A_WORDS / larger(block_depth, 128) / TILE_ROWS * TILE_ROWS;
+    const bool has_strips =
+        product->is_transposed && columns.end - columns.first >= MIN_COLUMNS_FOR_STRIPS;
+    const int most_depth = product->is_transposed ? STRIP_DEPTH : BLOCK_DEPTH;
+    const int block_depth = divide_up(length, divide_up(length, most_depth));
+    const int span = larger(has_strips ? STRIP_DEPTH : block_depth,
+                            smaller(columns.end - columns.first, STRIP_DEPTH));
+    const int most_rows = BLOCK_OF_A_WORDS / larger(span, 128) / TILE_ROWS * TILE_ROWS,
+              height = rows.end - rows.first;
+    const int block_rows = 6 * divide_up(height, 6 * divide_up(height, most_rows));
     for (int row = rows.first; row < rows.end; row += smaller(block_rows, rows.end - row))
         for (int depth = depths.first, deep; depth < depths.end; depth += deep) {
             deep = smaller(block_depth, depths.end - depth);
+            Panel panel = {.a = product->a,
+                           .row_offsets = product->row_offsets + row,
+                           .depth_offsets = product->depth_offsets + depth,
+                           .rows = smaller(block_rows, rows.end - row),
+                           .depth = deep,
+                           .c_pitch = product->c_pitch};
+            if (has_strips)
+                copy_to_strips(&panel, (Strips *)(scratch + BLOCK_OF_B_WORDS));
             for (int column = columns.first; column < columns.end; column += width) {
                 ptrdiff_t place = row * product->c_pitch + column;
-                Panel panel = {.a = product->a,
-                               .row_offsets = product->row_offsets + row,
-                               .depth_offsets = product->depth_offsets + depth,
-                               .c = product->c + place,
-                               .rows = smaller(block_rows, rows.end - row),
-                               .columns = smaller(width, columns.end - column),
-                               .depth = deep,
-                               .c_pitch = product->c_pitch,
-                               .finish = finish_at(product->finish, place, column)};
+                panel.c = product->c + place;
+                panel.columns = smaller(width, columns.end - column);
+                panel.finish = finish_at(product->finish, place, column);
                 if (depth > depths.first)
                     panel.finish.bias = NULL, panel.finish.addend = panel.c;
                 if (depth + deep < depths.end)
@@ -100,9 +155,9 @@ static void run_ranges(const Product *product, Range rows, Range columns, Range 
         }
 }
 
-void product_run_alone(const Product *product, float *scratch) {
+void product_run_alone(const Product *product) {
     run_ranges(product, (Range){0, product->rows}, (Range){0, product->columns},
-               (Range){0, product->depth}, scratch);
+               (Range){0, product->depth}, NULL);
 }
 
 static bool is_plain(const Finish *finish) {
@@ -131,7 +186,7 @@ static Split choose_split(const Product *product, bool may_cut_depth) {
 
 static size_t part_words(const Split *split) {
     size_t partial = (size_t)split->product->rows * split->product->columns;
-    return PRODUCT_SCRATCH_WORDS + (split->deep > 1 ? round_up(partial, CACHE_LINE_WORDS) : 0);
+    return PART_WORDS + (split->deep > 1 ? round_up(partial, CACHE_LINE_WORDS) : 0);
 }
 
 size_t product_scratch_words(const Product *product) {
@@ -153,7 +208,7 @@ static void run_part(void *context, int part) {
     float *scratch = split->scratch + part * part_words(split);
     int slab = split->deep > 1 ? part : 0, cell = part - slab;
     if (slab) {
-        product.c = scratch + PRODUCT_SCRATCH_WORDS;
+        product.c = scratch + PART_WORDS;
         product.c_pitch = product.columns;
     }
     int width = product.vectors->panel_columns;
@@ -167,7 +222,7 @@ void product_run(const Product *product, float *scratch) {
     split.scratch = scratch;
     gemm_parallel_for(split.down * split.across * split.deep, run_part, &split);
     for (int part = 1; part < split.deep; part++) {
-        const float *partial = scratch + part * part_words(&split) + PRODUCT_SCRATCH_WORDS;
+        const float *partial = scratch + part * part_words(&split) + PART_WORDS;
         for (ptrdiff_t row = 0; row < product->rows; row++)
             product->vectors->add_to(product->c + row * product->c_pitch,
                                      partial + row * product->columns, product->columns);

@@ -10,6 +10,7 @@ typedef struct {
     const float *a;
     const int *row_offsets, *depth_offsets;
     int rows, columns, depth;
+    bool is_transposed; /* whether A's row offsets increase, mostly by 1 */
 
     /* B[p][j] is b[p * b_pitch + j * b_step], unless `product_pack` has made b. */
     const float *b;
@@ -26,9 +27,8 @@ typedef struct {
 size_t product_packed_words(const Product *product);
 Product product_pack(Product product, float *to);
 
-/* On this thread, with PRODUCT_SCRATCH_WORDS of scratch unless B is packed. */
-enum { PRODUCT_SCRATCH_WORDS = 512 * 64 };
-void product_run_alone(const Product *product, float *scratch);
+/* On this thread, for a packed B and an A that is not transposed. */
+void product_run_alone(const Product *product);
 
 /* On all threads. The first needs only the sizes. */
 size_t product_scratch_words(const Product *product);

@@ -11,11 +11,18 @@
 
 typedef float Vector __attribute__((vector_size(4 * LANES)));
 typedef int Mask __attribute__((vector_size(4 * LANES)));
+typedef unsigned Bits __attribute__((vector_size(4 * LANES)));
 typedef float Unaligned __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 INLINE Vector load(const float *from) { return *(const Unaligned *)from; }
 INLINE void store(float *to, Vector value) { *(Unaligned *)to = value; }
 INLINE Vector splat(float value) { return value - (Vector){0}; }
+
+/* The words need not exist. */
+INLINE void prefetch(const void *base, ptrdiff_t first, int words) {
+    UNROLL for (int word = 0; word < words; word += CACHE_LINE_WORDS)
+        __builtin_prefetch((void *)((uintptr_t)base + (first + word) * sizeof(Word)));
+}
 
 INLINE Vector choose(Mask mask, Vector yes, Vector no) {
     return (Vector)((mask & (Mask)yes) | (~mask & (Mask)no));
@@ -63,8 +70,9 @@ INLINE void store_some(float *to, Vector value, int count) {
         STORE_FIRST(to, value, count);
 }
 
-/* The maximum that keeps a NaN from either side. */
-INLINE Vector highest(Vector a, Vector b) { return choose(a != a, a, HIGHER(a, b)); }
+/* These keep a NaN from either side. */
+INLINE Vector highest(Vector a, Vector b) { return (Vector)((Mask)HIGHER(a, b) | (a != a)); }
+INLINE Vector lowest(Vector a, Vector b) { return (Vector)((Mask)LOWER(a, b) | (a != a)); }
 
 INLINE Vector finish_start(const Finish *finish, int column, ptrdiff_t place, int count) {
     Vector sum = finish->bias ? load_some(finish->bias + column, count) : splat(0);
@@ -75,8 +83,10 @@ INLINE Vector finish_end(const Finish *finish, Vector sum) {
     return LOWER(splat(finish->high), HIGHER(splat(finish->low), sum));
 }
 
+#include "template_functions.h"
 #include "template_map.h"
 #include "template_product.h"
+#include "template_steps.h"
 #include "template_window.h"
 #include "template_winograd.h"
 
@@ -88,6 +98,8 @@ const Vectors NAME = {
 #define INSTRUCTION(name, ...) [CODE_##name] = loop_##name,
 #include "../format/instructions.h"
         },
+    .works_in_registers = works_in_registers,
+    .run_steps = run_steps,
     .load_tile = load_tile,
     .store_tile = store_tile,
     .reduce_rows = reduce_rows,

@@ -1,4 +1,4 @@
-/* The loops of a map. The functions have no branches or calls, so that the compiler vectorises. */
+/* The loops of a map, which the compiler vectorises, and the copies and reductions of its tiles. */
 #define power_of powf
 #define floor_of floorf
 #define round_of rintf
@@ -6,43 +6,9 @@
 #define log_of logf
 #define sin_of sinf
 #define cos_of cosf
-
-INLINE float power_of_two(int exponent) {
-    uint32_t bits = (uint32_t)(exponent + 127) << 23;
-    float value;
-    __builtin_memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* 2^n * e^r with |r| <= ln(2) / 2. Results below the normal floats are 0, as denormals are slow. */
-INLINE float exp_of(float x) {
-    const float rounder = 12582912.0f; /* 1.5 * 2^23: adding it leaves no fraction */
-    float bounded = x > -87.0f ? x : -87.0f;
-    bounded = bounded < 89.0f ? bounded : 89.0f;
-    float n = (bounded * 1.44269504f + rounder) - rounder;
-    float r = (bounded - n * 0.693145752f) - n * 1.42860677e-6f;
-    float series = ((r * (1 / 720.0f) + 1 / 120.0f) * r + 1 / 24.0f) * r + 1 / 6.0f;
-    series = ((series * r + 0.5f) * r + 1) * r + 1;
-    float value = (series + series) * power_of_two((int)n - 1);
-    return x > -87.0f ? value : x == x ? 0 : x;
-}
-
-/* Near 0 both of these take their Taylor series, where the other form would cancel. */
-INLINE float tanh_of(float x) {
-    float size = fabsf(x), square = x * x;
-    float near = ((square * (62 / 2835.0f) - 17 / 315.0f) * square + 2 / 15.0f) * square - 1 / 3.0f;
-    float far = 1 - 2 / (exp_of(2 * size) + 1);
-    return size < 0.3f ? near * square * x + x : copysignf(far, x);
-}
-
-/* Formula 7.1.26 of Abramowitz and Stegun, which is within 1.5e-7. */
-INLINE float erf_of(float x) {
-    float size = fabsf(x), square = x * x, t = 1 / (1 + 0.3275911f * size);
-    float near = (((square * (1 / 216.0f) - 1 / 42.0f) * square + 0.1f) * square - 1 / 3.0f);
-    float far = ((1.061405429f * t - 1.453152027f) * t + 1.421413741f) * t - 0.284496736f;
-    far = 1 - (far * t + 0.254829592f) * t * exp_of(-square);
-    return size < 0.4f ? 1.12837917f * (near * square * x + x) : copysignf(far, x);
-}
+#define exp_of(x) exponential(splat(x))[0]
+#define erf_of(x) error_function(splat(x))[0]
+#define tanh_of(x) hyperbolic_tangent(splat(x))[0]
 
 #ifdef __clang__
 #define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -75,7 +41,10 @@ INLINE void copy_row(float *to, const float *from, int count) {
 /* It may write up to a vector past the tile's end. */
 TARGET static void load_tile(Word *tile, const Word *from, int rows, int columns, int pitch,
                              int step) {
-    for (int row = 0; row < rows; row++, tile += columns) {
+    for (int column = 0; columns < 4 && column < columns; column++)
+        for (int row = 0; row < rows; row++)
+            tile[row * columns + column] = from[(ptrdiff_t)row * pitch + (ptrdiff_t)column * step];
+    for (int row = 0; columns >= 4 && row < rows; row++, tile += columns) {
         const Word *line = from + (ptrdiff_t)row * pitch;
         if (step == 1) {
             for (int column = 0; column < columns; column += LANES)
@@ -93,6 +62,8 @@ TARGET static void load_tile(Word *tile, const Word *from, int rows, int columns
 
 TARGET static void store_tile(Word *to, const Word *tile, int rows, int columns, int pitch,
                               int step) {
+    if (step == 1 && pitch == columns)
+        columns *= rows, rows = 1;
     for (int row = 0; row < rows; row++, tile += columns) {
         Word *line = to + (ptrdiff_t)row * pitch;
         if (step == 1)

@@ -2,61 +2,69 @@
 #define PANEL_VECTORS (REGISTERS / 8)
 enum { MAX_TILE_ROWS = 8 };
 
+#define EACH_SUM UNROLL for (int i = 0; i < rows; i++) UNROLL for (int j = 0; j < vectors; j++)
+
 /* The first `used` rows are stored; the others repeat the last of them. */
-INLINE void multiply_tile(const Panel *panel, int first, int used, int rows, int vectors) {
+INLINE void multiply_tile(const Panel *restrict panel, int first, int used, int rows, int vectors,
+                          int last_lanes, ptrdiff_t ahead_step) {
     const Finish *finish = &panel->finish;
-    const int last_lanes = panel->columns - (vectors - 1) * LANES;
     const float *lines[MAX_TILE_ROWS];
     Vector sums[MAX_TILE_ROWS][PANEL_VECTORS];
-    UNROLL for (int i = 0; i < rows; i++) {
-        lines[i] = panel->a + panel->row_offsets[first + (i < used ? i : used - 1)];
-        UNROLL for (int j = 0; j < vectors; j++) sums[i][j] = splat(0);
-    }
+#define LANES_OF(j) ((j) + 1 < vectors ? LANES : last_lanes)
+#define PLACE_OF(i, j) ((first + smaller(i, used - 1)) * panel->c_pitch + (j) * LANES)
+    UNROLL for (int i = 0; i < rows; i++) lines[i] =
+        panel->a + panel->row_offsets[first + smaller(i, used - 1)];
+    EACH_SUM sums[i][j] =
+        finish->bias ? load_some(finish->bias + j * LANES, LANES_OF(j)) : splat(0);
     const float *b = panel->b;
     const ptrdiff_t b_pitch = panel->b_pitch;
     const int *depth = panel->depth_offsets, *end = depth + panel->depth;
+    uintptr_t ahead = (uintptr_t)panel->ahead + first / 6 * panel->depth * ahead_step;
     do {
+        if (ahead_step)
+            __builtin_prefetch((void *)ahead, 0, 2), ahead += ahead_step;
         const ptrdiff_t offset = *depth;
         Vector line[PANEL_VECTORS];
         UNROLL for (int j = 0; j < vectors; j++) line[j] = load(b + j * LANES);
-        UNROLL for (int i = 0; i < rows; i++) {
-            Vector factor = splat(lines[i][offset]);
-            UNROLL for (int j = 0; j < vectors; j++) sums[i][j] += factor * line[j];
-        }
+        EACH_SUM sums[i][j] += splat(lines[i][offset]) * line[j];
         b += b_pitch;
     } while (++depth < end);
-    const Finish kept = *finish; /* or each store would have it read again */
-    float *const c = panel->c;
-    const ptrdiff_t c_pitch = panel->c_pitch;
-    UNROLL for (int i = 0; i < rows; i++) {
-        if (i >= used)
-            break;
-        UNROLL for (int j = 0; j < vectors; j++) {
-            ptrdiff_t place = (first + i) * c_pitch + j * LANES;
-            int lanes = j + 1 < vectors ? LANES : last_lanes;
-            Vector sum = sums[i][j] + finish_start(&kept, j * LANES, place, lanes);
-            store_some(c + place, finish_end(&kept, sum), lanes);
-        }
-    }
+    if (finish->addend)
+        EACH_SUM sums[i][j] += load_some(finish->addend + PLACE_OF(i, j), LANES_OF(j));
+    if (finish->low > -INFINITY || finish->high < INFINITY)
+        EACH_SUM sums[i][j] = finish_end(finish, sums[i][j]);
+    EACH_SUM store_some(panel->c + PLACE_OF(i, j), sums[i][j], LANES_OF(j));
 }
 
-INLINE void multiply_rows(const Panel *panel, int vectors) {
+INLINE void multiply_rows(const Panel *restrict panel, int vectors) {
     const int rows = vectors == PANEL_VECTORS ? 6 : MAX_TILE_ROWS;
+    const int last_lanes = panel->columns - (vectors - 1) * LANES;
+    const int ahead_step =
+        panel->ahead_words && panel->rows >= rows
+            ? smaller(divide_up(4 * panel->ahead_words, panel->rows / 6 * panel->depth),
+                      4 * CACHE_LINE_WORDS)
+            : 0;
     for (int first = 0, left; (left = panel->rows - first) > 0;) {
         /* Two short tiles hide the latency of an addition better than a full one and a stub. */
         if (left == 1) {
-            multiply_tile(panel, first++, 1, 1, vectors);
+            multiply_tile(panel, first++, 1, 1, vectors, last_lanes, 0);
         } else if (left <= 4 || (left > rows && left <= 8)) {
-            multiply_tile(panel, first, smaller(left, 4), 4, vectors);
+            multiply_tile(panel, first, smaller(left, 4), 4, vectors, last_lanes, 0);
             first += 4;
+        } else if (left >= rows && last_lanes == LANES) {
+            if (ahead_step)
+                multiply_tile(panel, first, rows, rows, vectors, LANES, ahead_step);
+            else
+                multiply_tile(panel, first, rows, rows, vectors, LANES, 0);
+            first += rows;
         } else {
-            multiply_tile(panel, first, smaller(left, rows), rows, vectors);
+            multiply_tile(panel, first, smaller(left, rows), rows, vectors, last_lanes, 0);
             first += rows;
         }
     }
 }
 
-TARGET static void multiply(const Panel *panel) {
+TARGET static void multiply(const Panel *restrict panel) {
     int vectors = divide_up(panel->columns, LANES);
     if (vectors == 1)
         multiply_rows(panel, 1);
@@ -85,10 +93,12 @@ TARGET static void pack(float *to, const float *from, int rows, int columns, ptr
                         int step) {
     const int width = (int)round_up(columns, LANES);
     if (step == 1) {
-        for (int row = 0; row < rows; row++)
+        for (int row = 0; row < rows; row++) {
             for (int column = 0; column < columns; column += LANES)
                 store(to + row * width + column,
                       load_some(from + row * pitch + column, columns - column));
+            prefetch(from, row * pitch + columns, PANEL_VECTORS * LANES); /* for the next panel */
+        }
         return;
     }
     const int whole = pitch == 1 ? rows / LANES * LANES : 0;

@@ -1,29 +1,34 @@
 /* Depthwise convolution and pooling, with the channels across the lanes. */
 enum { PIXELS_AT_ONCE = 4 };
 
-INLINE void depthwise_pixels(const Run *run, const Finish *finish, int first, int pixels,
+INLINE void depthwise_pixels(const Run *run, const Finish *finish, int first, int pixels, int taps,
                              int channel, int lanes) {
     Vector sums[PIXELS_AT_ONCE];
     const ptrdiff_t place = first * run->pixel_step + channel;
+    const float *image = run->image + first * run->image_step + channel;
     UNROLL for (int i = 0; i < pixels; i++) sums[i] =
-        finish_start(finish, channel, place + i * run->pixel_step, lanes);
-    for (int tap = 0; tap < run->taps; tap++) {
-        Vector weight = load_some(run->filters + run->filter_offsets[tap] + channel, lanes);
-        const float *from =
-            run->image + first * run->image_step + run->image_offsets[tap] + channel;
+        finish->bias ? load_some(finish->bias + channel, lanes) : splat(0);
+    for (int tap = 0; tap < taps; tap++) {
+        Vector weight = load_some(run->filters + channel + run->filter_offsets[tap], lanes);
+        const float *from = image + run->image_offsets[tap];
         UNROLL for (int i = 0; i < pixels; i++) sums[i] +=
             weight * load_some(from + i * run->image_step, lanes);
     }
+    if (finish->addend)
+        UNROLL for (int i = 0; i < pixels; i++) sums[i] +=
+            load_some(finish->addend + place + i * run->pixel_step, lanes);
     UNROLL for (int i = 0; i < pixels; i++)
         store_some(run->pixels + place + i * run->pixel_step, finish_end(finish, sums[i]), lanes);
 }
 
 INLINE void depthwise_channels(const Run *run, const Finish *finish, int first, int pixels) {
     int channel = 0;
+    for (; run->taps == 9 && channel + LANES <= run->channels; channel += LANES)
+        depthwise_pixels(run, finish, first, pixels, 9, channel, LANES);
     for (; channel + LANES <= run->channels; channel += LANES)
-        depthwise_pixels(run, finish, first, pixels, channel, LANES);
+        depthwise_pixels(run, finish, first, pixels, run->taps, channel, LANES);
     if (channel < run->channels)
-        depthwise_pixels(run, finish, first, pixels, channel, run->channels - channel);
+        depthwise_pixels(run, finish, first, pixels, run->taps, channel, run->channels - channel);
 }
 
 TARGET static void depthwise(const Run *given, const Finish *given_finish) {

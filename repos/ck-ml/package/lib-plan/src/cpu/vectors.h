@@ -26,6 +26,8 @@ typedef struct {
     int rows, columns, depth;
     ptrdiff_t b_pitch, c_pitch;
     Finish finish;
+    const float *ahead; /* floats that will be needed next, to fetch meanwhile */
+    int ahead_words;
 } Panel;
 
 /* A run of pixels whose windows have the same taps inside the image. Tap t of pixel i starts at
@@ -49,11 +51,36 @@ typedef struct {
 
 typedef void Loop(int count, void *result, const void *a, const void *b, const void *c);
 
+/* A map is computed a chunk of 8 vectors at a time, whose latest value stays in registers. */
+enum { CHUNK_VECTORS = 8 };
+
+/* Where a value of a tile is. With a mask of 0, the words of one chunk serve for all. */
+typedef struct {
+    Word *words;
+    ptrdiff_t mask;
+} Slot;
+
+/* An instruction on slots. Operand number `held` is the result of the step before, unless it
+ * `loads` that too. Without `stores`, only the next step needs the result. */
+typedef struct {
+    uint8_t code, held, operands[3], result;
+    bool loads, stores;
+} Step;
+
+/* Streams are the slots that lie in large arrays, which the next tile continues. */
+typedef struct {
+    Step steps[MAX_INSTRUCTIONS + MAX_OPERANDS];
+    uint8_t streams[MAX_INSTRUCTIONS];
+    int step_count, stream_count;
+} Program;
+
 typedef struct {
     int lanes, panel_columns;
 
     /* One for each instruction of a map. The result may be one of the operands. */
     Loop *loops[CODE_COUNT];
+    bool (*works_in_registers)(Code code); /* any other step must load and store all it uses */
+    void (*run_steps)(const Program *program, const Slot *slots, int words);
 
     /* Copy `rows` rows of `columns` words between a tile and memory, where they are `pitch` apart
      * and their words `step` apart. */

@@ -28,6 +28,10 @@ typedef struct {
     int parts;
     ptrdiff_t image_pitch, filter_pitch, result_pitch; /* between the planes of a block */
     size_t shared_words, part_words;
+
+    /* Filters that never change: their planes if those are shared, and otherwise their blocks. */
+    float *kept;
+    bool is_kept;
     int offsets[]; /* of a block of the image: its channels, then its tiles */
 } State;
 
@@ -36,7 +40,7 @@ typedef struct {
 typedef struct {
     const Task *task;
     const State *state;
-    float *image, *filters, *result, *turned;
+    float *image, *filters, *result, *taps;
     int first_tile, tiles;
 } Work;
 
@@ -83,7 +87,7 @@ static void choose_blocks(State *state) {
     state->result_pitch = plane_pitch(state->block_tiles, state->block_columns);
     state->shared_words = state->streams_tiles ? filter_words(state) : image_words(state);
     state->part_words = (state->streams_tiles ? image_words(state) : filter_words(state)) +
-                        PLANES * state->result_pitch + 9 * BLOCK_DEPTH * state->block_columns;
+                        PLANES * state->result_pitch + 9 * state->filter_pitch;
 }
 
 void winograd_prepare(Task *task) {
@@ -103,8 +107,11 @@ void winograd_prepare(Task *task) {
     sizes.tiles_across = divide_up(sizes.result.width, 4);
     sizes.tiles = w.samples * sizes.tiles_down * sizes.tiles_across;
     choose_blocks(&sizes);
-    State *state = task->state =
-        allocate(1, sizeof(State) + (BLOCK_DEPTH + sizes.block_tiles) * sizeof(int));
+    size_t head = sizeof(State) + (BLOCK_DEPTH + sizes.block_tiles) * sizeof(int), kept = 0;
+    if (has_constant_filters(task))
+        kept = (size_t)sizes.depth_blocks * sizes.column_blocks *
+               (sizes.streams_tiles ? PLANES : 9) * sizes.filter_pitch;
+    State *state = allocate_state(task, head, kept, &sizes.kept);
     *state = sizes;
     fill_offsets(state->offsets, BLOCK_DEPTH, 1);
     fill_offsets(state->offsets + BLOCK_DEPTH, state->block_tiles, BLOCK_DEPTH);
@@ -115,18 +122,20 @@ void winograd_prepare(Task *task) {
 
 static float *shared_of(const Task *task, int copy) {
     const State *state = task->state;
+    if (state->kept && state->streams_tiles)
+        return state->kept;
     return scratch_of(task) + state->parts * state->part_words + copy * state->shared_words;
 }
 
 static Work work_of(const Task *task, int part) {
     const State *state = task->state;
     float *result = scratch_of(task) + part * state->part_words;
-    float *turned = result + PLANES * state->result_pitch;
-    float *own = turned + 9 * BLOCK_DEPTH * state->block_columns;
+    float *taps = result + PLANES * state->result_pitch;
+    float *own = taps + 9 * state->filter_pitch;
     if (state->streams_tiles)
-        return (Work){task,   state,  own, shared_of(task, sums_filters(state) ? part : 0),
-                      result, turned, 0,   0};
-    return (Work){task, state, shared_of(task, 0), own, result, turned, 0, state->tiles};
+        return (Work){task,   state, own, shared_of(task, sums_filters(state) ? part : 0),
+                      result, taps,  0,   0};
+    return (Work){task, state, shared_of(task, 0), own, result, taps, 0, state->tiles};
 }
 
 static int depth_of(const State *state, int depth_block) {
@@ -200,40 +209,53 @@ static float *filter_block(const Work *work, int depth_block, int column_block) 
     return work->filters + number * PLANES * state->filter_pitch;
 }
 
-/* Writes a block's planes from the filters, or for their gradient, the filters from the planes. */
-static void move_filters(const Work *work, int depth_block, int column_block) {
-    enum { ROWS_AHEAD = 4 };
+/* Copies a block of the filters to or from rows of whole vectors, a tap at a time. Those of the
+ * gradient of the data are transposed, and turned by half a turn. */
+static void copy_taps(const Work *work, float *taps, int depth_block, int column_block) {
     const State *state = work->state;
     const Operation *operation = work->task->operation;
     const int depth = depth_of(state, depth_block), columns = columns_of(state, column_block);
-    const ptrdiff_t row = depth_block * BLOCK_DEPTH, column = column_block * state->block_columns;
+    const bool is_reversed = state->kind == KIND_CONV_DATA;
+    const int pitch = is_reversed ? 1 : state->result.channels,
+              step = is_reversed ? state->image.channels : 1;
+    const ptrdiff_t width = (ptrdiff_t)round_up(columns, state->vectors->lanes);
     float *filters =
         floats_of(work->task, sums_filters(state) ? operation->outputs : operation->inputs + 1);
-    ptrdiff_t pitch = state->result.channels, tap_pitch = pitch * state->image.channels;
-    if (state->kind ==
-        KIND_CONV_DATA) { /* whose filters are transposed, and turned by half a turn */
-        pitch = (ptrdiff_t)round_up(columns, state->vectors->lanes);
-        for (int tap = 0; tap < 9; tap++)
-            state->vectors->pack(work->turned + (8 - tap) * depth * pitch,
-                                 filters + tap * tap_pitch + column * state->image.channels + row,
-                                 depth, columns, 1, state->image.channels);
-        filters = work->turned, tap_pitch = depth * pitch;
-    } else {
-        filters += row * pitch + column;
+    filters += depth_block * BLOCK_DEPTH * pitch + column_block * state->block_columns * step;
+    for (int tap = 0; tap < 9; tap++) {
+        float *far = filters + (ptrdiff_t)tap * state->image.channels * state->result.channels;
+        float *near = taps + (is_reversed ? 8 - tap : tap) * state->filter_pitch;
+        if (!sums_filters(state))
+            state->vectors->pack(near, far, depth, columns, pitch, step);
+        for (int row = 0; sums_filters(state) && row < depth; row++)
+            memcpy(far + row * pitch, near + row * width, columns * sizeof(float));
     }
-    Patch patch = {.side = 3, .channels = columns, .plane_pitch = state->filter_pitch};
-    patch.planes = filter_block(work, depth_block, column_block);
-    for (int line = 0; line < depth; line++, patch.planes += state->block_columns) {
-        for (int tap = 0; tap < 9; tap++) {
-            patch.pixels[tap] = filters + tap * tap_pitch + line * pitch;
-            for (int at = 0; line + ROWS_AHEAD < depth && at < columns; at += CACHE_LINE_WORDS)
-                __builtin_prefetch(patch.pixels[tap] + ROWS_AHEAD * pitch + at);
-        }
+}
+
+/* Writes a block's planes from the filters, or for their gradient, the filters from the planes. */
+static void move_filters(const Work *work, int depth_block, int column_block) {
+    const State *state = work->state;
+    const int depth = depth_of(state, depth_block);
+    const int width = (int)round_up(columns_of(state, column_block), state->vectors->lanes);
+    const int rows = width == state->block_columns ? 1 : depth; /* whole ones are one long row */
+    float *taps = work->taps;
+    if (state->kept && !state->streams_tiles)
+        taps = state->kept +
+               (column_block * state->depth_blocks + depth_block) * 9 * state->filter_pitch;
+    if (!sums_filters(state) && !state->is_kept)
+        copy_taps(work, taps, depth_block, column_block);
+    Patch patch = {.side = 3, .channels = width * depth / rows, .plane_pitch = state->filter_pitch};
+    for (int row = 0; row < rows; row++) {
+        patch.planes = filter_block(work, depth_block, column_block) + row * state->block_columns;
+        for (int tap = 0; tap < 9; tap++)
+            patch.pixels[tap] = taps + tap * state->filter_pitch + row * width;
         if (sums_filters(state))
             state->vectors->collect(&patch, NULL);
         else
             state->vectors->spread(&patch);
     }
+    if (sums_filters(state))
+        copy_taps(work, taps, depth_block, column_block);
 }
 
 static void multiply_planes(const Work *work, int depth_block, int column_block, bool adds) {
@@ -257,6 +279,8 @@ static void multiply_planes(const Work *work, int depth_block, int column_block,
             panel.c = (is_turned ? filters : result) + column;
             panel.columns = (int)round_up(smaller(width, columns - column), state->vectors->lanes);
             panel.finish.addend = adds ? panel.c : NULL;
+            panel.ahead = (column ? panel.a + state->image_pitch : filters + state->filter_pitch);
+            panel.ahead_words = (int)(column ? state->image_pitch : state->filter_pitch);
             state->vectors->multiply(&panel);
         }
         panel.a += state->image_pitch, filters += state->filter_pitch,
@@ -327,12 +351,13 @@ static void share_filters(void *context, int part) {
 }
 
 void winograd_run(const Task *task) {
-    const State *state = task->state;
-    if (!state->streams_tiles || !sums_filters(state))
+    State *state = task->state;
+    if (!state->streams_tiles || !(sums_filters(state) || state->is_kept))
         gemm_parallel_for(state->parts, state->streams_tiles ? share_filters : share_image,
                           (void *)task);
     gemm_parallel_for(state->parts, state->streams_tiles ? stream_tiles : stream_filters,
                       (void *)task);
     if (state->streams_tiles && sums_filters(state))
         gemm_parallel_for(state->parts, share_filters, (void *)task);
+    state->is_kept = state->kept;
 }
