@@ -10,6 +10,8 @@ from ck_model.plans.plan import PRODUCTS, Operation, Plan
 from ck_model.plans.views import Tensor
 
 CACHE_LINE_WORDS = 16
+PAGE_WORDS, STAGGER_WORDS = 1024, 208
+"""A load waits for a store that is a whole number of pages away, so tensors must not line up."""
 MAX_ELEMENTS = 2**31 - 1
 
 
@@ -100,6 +102,7 @@ def _lifetimes(plan: Plan) -> dict[str, _Block]:
 
     def use(tensor: Tensor, first: int, last: int) -> None:
         size = -(-tensor.size // CACHE_LINE_WORDS) * CACHE_LINE_WORDS
+        size += 0 if size % PAGE_WORDS else STAGGER_WORDS
         block = blocks.setdefault(tensor.storage, _Block(size, first, last, [tensor.storage]))
         block.last = max(block.last, last)
 

@@ -157,7 +157,6 @@ void channelwise_run(const Task *task) {
     float *filters = floats_of(task, state->epilogue.output);
     gemm_parallel_for(state->parts, run_part, (void *)task);
     memset(filters, 0, state->filter_words * sizeof(float));
-    for (int part = 0; part < state->parts; part++)
-        state->vectors->add_to(filters, scratch_of(task) + part * state->part_words,
-                               (int)state->filter_words);
+    state->vectors->add_rows(filters, 0, scratch_of(task), (ptrdiff_t)state->part_words,
+                             state->parts, (int)state->filter_words);
 }

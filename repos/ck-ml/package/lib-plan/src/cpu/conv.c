@@ -163,26 +163,33 @@ static void run_over_windows(const Task *task, State *state) {
     state->is_packed = true;
 }
 
-/* Adds one window's gradient to its image, whose pointer is at the group's first channel. */
-static void add_window(const State *state, float *image, int pixel, const float *from) {
+/* Adds the gradients of a line of windows to their image, whose pointer is at the group's first
+ * channel. */
+static void add_windows(const State *state, float *image, int pixel, int count, const float *from) {
     const Window *w = &state->window;
     const int channels = w->channels / w->groups, sample = pixel / w->out_width / w->out_height;
     const int top = pixel / w->out_width % w->out_height * w->stride_down - w->pad_top;
-    const int left = pixel % w->out_width * w->stride_across - w->pad_left;
+    const int first_row = top < 0 ? divide_up(-top, w->dilation_down) : 0;
+    const int rows =
+        top < w->height
+            ? smaller(divide_up(w->height - top, w->dilation_down), w->kernel_height) - first_row
+            : 0;
+    const ptrdiff_t pitch = (ptrdiff_t)w->width * w->channels,
+                    taps_pitch = w->kernel_width * channels;
     const bool is_contiguous = w->groups == 1 && w->dilation_across == 1;
-    for (int row = 0; row < w->kernel_height; row++, from += w->kernel_width * channels) {
-        int y = top + row * w->dilation_down;
-        for (int column = 0, run; y >= 0 && y < w->height && column < w->kernel_width;
-             column += run) {
+    const ptrdiff_t line = (sample * w->height + top + first_row * w->dilation_down) * pitch;
+    int left = pixel % w->out_width * w->stride_across - w->pad_left;
+    for (; rows > 0 && count--; left += w->stride_across, from += w->kernel_height * taps_pitch)
+        for (int column = 0, run; column < w->kernel_width; column += run) {
             int x = left + column * w->dilation_across;
             bool is_inside = x >= 0 && x < w->width;
             run = is_inside && is_contiguous ? smaller(w->kernel_width - column, w->width - x) : 1;
             if (is_inside)
-                state->product.vectors->add_to(
-                    image + ((ptrdiff_t)(sample * w->height + y) * w->width + x) * w->channels,
-                    from + column * channels, run * channels);
+                state->product.vectors->add_rows(image + line + x * w->channels,
+                                                 w->dilation_down * pitch,
+                                                 from + first_row * taps_pitch + column * channels,
+                                                 taps_pitch, rows, run * channels);
         }
-    }
 }
 
 typedef struct {
@@ -206,11 +213,13 @@ static void spread_samples(void *context, int part) {
         chunk.rows = smaller(CHUNK_PIXELS, end * pixels - pixel);
         chunk.row_offsets = job->product.row_offsets + pixel;
         product_run_alone(&chunk);
-        for (int row = 0; row < chunk.rows; row++) {
+        for (int row = 0, count; row < chunk.rows; row += count) {
+            count = smaller(w->out_width - (pixel + row) % w->out_width, chunk.rows - row);
             if (job->clears && (pixel + row) % pixels == 0)
                 memset(job->product.c + (pixel + row) / pixels * image_words, 0,
                        image_words * sizeof(float));
-            add_window(job->state, job->product.c, pixel + row, chunk.c + row * chunk.c_pitch);
+            add_windows(job->state, job->product.c, pixel + row, count,
+                        chunk.c + row * chunk.c_pitch);
         }
     }
 }

@@ -58,7 +58,7 @@ static void open_host(Device *device) {
 }
 
 static void reserve(Device *device, size_t words) {
-    device->memory = allocate_aligned(&device->state, 0, words * sizeof(Word));
+    device->memory = allocate_aligned(&device->state, 0, (words + CACHE_LINE_WORDS) * sizeof(Word));
 }
 
 static void close_host(Device *device) { free(device->state); }

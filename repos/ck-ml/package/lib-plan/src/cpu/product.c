@@ -223,8 +223,7 @@ void product_run(const Product *product, float *scratch) {
     gemm_parallel_for(split.down * split.across * split.deep, run_part, &split);
     for (int part = 1; part < split.deep; part++) {
         const float *partial = scratch + part * part_words(&split) + PART_WORDS;
-        for (ptrdiff_t row = 0; row < product->rows; row++)
-            product->vectors->add_to(product->c + row * product->c_pitch,
-                                     partial + row * product->columns, product->columns);
+        product->vectors->add_rows(product->c, product->c_pitch, partial, product->columns,
+                                   product->rows, product->columns);
     }
 }

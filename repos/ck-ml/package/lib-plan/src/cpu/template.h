@@ -59,6 +59,8 @@ INLINE Vector HIGHER(Vector a, Vector b) { return choose(a > b, a, b); }
 INLINE Vector LOWER(Vector a, Vector b) { return choose(a < b, a, b); }
 #endif
 
+/* Some cores do not prefetch for masked loads. So where extra lanes do no harm, a loop loads whole
+ * vectors instead, for which the arena has room. */
 INLINE Vector load_some(const float *from, int count) {
     return count >= LANES ? load(from) : (Vector)LOAD_FIRST(from, count);
 }
@@ -105,7 +107,7 @@ const Vectors NAME = {
     .reduce_rows = reduce_rows,
     .pack = pack,
     .multiply = multiply,
-    .add_to = add_to,
+    .add_rows = add_rows,
     .depthwise = depthwise,
     .depthwise_filters = depthwise_filters,
     .max_pool = max_pool,

@@ -117,9 +117,15 @@ TARGET static void pack(float *to, const float *from, int rows, int columns, ptr
                 column < columns ? from[row * pitch + (ptrdiff_t)column * step] : 0;
 }
 
-TARGET static void add_to(float *to, const float *from, int count) {
-    for (int done = 0; done < count; done += LANES) {
-        int left = count - done;
-        store_some(to + done, load_some(to + done, left) + load_some(from + done, left), left);
+TARGET static void add_rows(float *to, ptrdiff_t to_pitch, const float *from, ptrdiff_t pitch,
+                            int rows, int columns) {
+    for (int row = 0; row < rows; row++) {
+        float *sums = to + row * to_pitch;
+        const float *line = from + row * pitch;
+        int done = 0;
+        for (; done + LANES <= columns; done += LANES)
+            store(sums + done, load(sums + done) + load(line + done));
+        if (done < columns)
+            STORE_FIRST(sums + done, load(sums + done) + load(line + done), columns - done);
     }
 }

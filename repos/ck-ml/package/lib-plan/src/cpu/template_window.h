@@ -86,7 +86,7 @@ TARGET static void max_pool(const Run *given) {
             int lanes = run.channels - channel;
             Vector best = splat(-INFINITY);
             for (int tap = 0; tap < run.taps; tap++)
-                best = highest(best, load_some(window + run.image_offsets[tap], lanes));
+                best = highest(best, load(window + run.image_offsets[tap]));
             store_some(run.pixels + index * run.pixel_step + channel, best, lanes);
         }
 }
@@ -99,11 +99,11 @@ TARGET static void max_pool_gradient(const Run *given, float *gradient, bool ove
             int lanes = run.channels - channel;
             Vector best = splat(-INFINITY), winner = splat(0);
             for (int tap = 0; tap < run.taps; tap++) {
-                Vector value = load_some(run.image + window + run.image_offsets[tap], lanes);
+                Vector value = load(run.image + window + run.image_offsets[tap]);
                 winner = choose(value > best, splat((float)tap), winner);
                 best = HIGHER(value, best);
             }
-            Vector pixel = load_some(run.pixels + index * run.pixel_step + channel, lanes);
+            Vector pixel = load(run.pixels + index * run.pixel_step + channel);
             for (int tap = 0; tap < run.taps; tap++) {
                 float *to = gradient + window + run.image_offsets[tap];
                 Vector share = choose(winner == splat((float)tap), pixel, splat(0));

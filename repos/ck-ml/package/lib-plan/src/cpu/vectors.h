@@ -93,7 +93,8 @@ typedef struct {
     /* Copies rows of at most a panel's columns to `to`, each filled up to whole vectors. */
     void (*pack)(float *to, const float *from, int rows, int columns, ptrdiff_t pitch, int step);
     void (*multiply)(const Panel *panel);
-    void (*add_to)(float *to, const float *from, int count);
+    void (*add_rows)(float *to, ptrdiff_t to_pitch, const float *from, ptrdiff_t pitch, int rows,
+                     int columns);
 
     void (*depthwise)(const Run *run, const Finish *finish); /* writes the pixels */
     void (*depthwise_filters)(const Run *run);               /* adds to the filters */

@@ -344,8 +344,8 @@ static void share_filters(void *context, int part) {
                   column_block = block / state->depth_blocks;
         float *sums = filter_block(&work, depth_block, column_block);
         for (int copy = 1; sums_filters(state) && copy < state->parts; copy++)
-            state->vectors->add_to(sums, sums + copy * state->shared_words,
-                                   PLANES * (int)state->filter_pitch);
+            state->vectors->add_rows(sums, 0, sums + copy * state->shared_words, 0, 1,
+                                     PLANES * (int)state->filter_pitch);
         move_filters(&work, depth_block, column_block);
     }
 }
