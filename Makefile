@@ -22,7 +22,7 @@ lint: .venv/installed-lint
 bench: .venv/installed-full
 	$(BIN)/python tests/benchmarks/gemm.py --shapes=large
 	$(BIN)/python tests/benchmarks/gemm.py --shapes=mlp,lenet,lstm-lm
-	$(BIN)/python tests/benchmarks/training.py
+	$(BIN)/python tests/benchmarks/networks.py .networks
 	$(BIN)/python tests/benchmarks/store.py
 	$(BIN)/python tests/benchmarks/chatty.py
 	$(if $(CK_ENV),$(BIN)/python tests/benchmarks/warm_run.py "$(CK_ENV)",@echo "Set CK_ENV to time ck run")

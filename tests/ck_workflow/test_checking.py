@@ -178,6 +178,18 @@ def test_any_document_gives_a_plan_or_problems(workflow, parameter, steps):
     assert bool(result["return"]) == bool(result["problems"])
 
 
+def test_the_workflow_that_compares_engines_has_a_step_for_each_model_and_graph():
+    command = [
+        "run",
+        "workflow:compare-engines",
+        "--models=mlp,gpt",
+        "--graphs=a.onnx",
+        "--dry-run",
+    ]
+    programs = [step["command"].split()[2] for step in ck.access(command)["steps"]]
+    assert programs == [*["program:train-bench"] * 2, "program:infer-bench", "experiment:engines"]
+
+
 def test_the_bundled_workflow_builds_for_every_bundled_target():
     cid = "workflow:build-and-benchmark"
     assert ck.access(["validate", cid])["problems"] == []

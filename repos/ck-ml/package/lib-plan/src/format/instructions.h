@@ -3,7 +3,7 @@
  *   INSTRUCTION(name, arity, type of the operands a, b and c, type of the result, expression)
  *
  * The expressions are C, OpenCL C and CUDA at once. A back end supplies `unsigned`, and the
- * functions whose names end in `_of`. ck_model.graph.elementwise has the same list in NumPy. */
+ * functions whose names end in `_of`. ck_model.graph.instructions has the same list in NumPy. */
 INSTRUCTION(add, 2, float, float, a + b)
 INSTRUCTION(subtract, 2, float, float, a - b)
 INSTRUCTION(multiply, 2, float, float, a * b)
