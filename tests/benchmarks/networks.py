@@ -2,11 +2,11 @@
 
     python tests/benchmarks/networks.py FOLDER [--networks=lenet,vit-step,minilm] [--threads=1,2]
 
-FOLDER keeps the exported networks of peers.py. A step's peer is plain PyTorch, eager or compiled and
+FOLDER keeps the networks that peers.py exports. A step's peer is PyTorch, eager or compiled and
 in either memory format, from the same weights and batches to the same loss. A model entry's are
 train-bench's torch and jax engines, and a prediction's is ONNX Runtime. A first turn finds the
 fastest peer. That and ours then take turns, and a ratio is the median over those rounds, which
-cancels the drift in clock speed and load. Memory is that of whole processes, and the leanest peer's.
+cancels the drift in clock speed and load. Memory is that of whole processes, the leanest peer's.
 """
 
 import argparse
