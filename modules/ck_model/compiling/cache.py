@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ck_model.graph.values import Array
 from ck_model.plans.arena import check_sizes
 from ck_model.plans.document import plan_from_json, plan_to_json
 from ck_model.plans.plan import Plan
-from ck_model.plans.weights import weight_words
+from ck_model.plans.weights import as_stored
 from ck_model.schedule import initial_weights
 
 PLUGIN_FOLDER = Path(__file__).parents[1]
@@ -44,7 +44,7 @@ def lowered_once(
         check_sizes(made.plan)
         document = json.dumps({"plan": plan_to_json(made.plan), "facts": made.facts})
         np.save(folder / "document.npy", np.frombuffer(document.encode(), np.uint8))
-        np.save(folder / "weights.npy", weight_words(made.plan, initial_weights(made.plan, seed)))
+        _save_weights(folder / "weights.npy", made.plan, seed)
         for name, array in made.arrays.items():
             np.save(folder / f"{name}.npy", array)
 
@@ -54,3 +54,14 @@ def lowered_once(
     arrays = cached_arrays(context.home.cache / "plans", sources, key, write)
     document = json.loads(arrays.pop("document").tobytes())
     return Lowered(plan_from_json(document["plan"]), document["facts"], arrays)
+
+
+def _save_weights(file: Path, plan: Plan, seed: int) -> None:
+    """One at a time, so that a large model is never in memory whole."""
+    count = sum(parameter.tensor.size for parameter in plan.parameters)
+    with open(file, "wb") as stream:
+        header = {"descr": "<i4", "fortran_order": False, "shape": (count,)}
+        np.lib.format.write_array_header_1_0(stream, header)
+        for parameter in plan.parameters:
+            (values,) = initial_weights(replace(plan, parameters=(parameter,)), seed).values()
+            as_stored(parameter, values).tofile(stream)

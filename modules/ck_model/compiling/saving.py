@@ -40,11 +40,13 @@ def save_weights(context: Context, folder: Path, file: Path, graph: Path | None)
     if graph is None:
         weights = to_archive(weights)
     else:
+        from ck_model.frontends.onnx.document import load_weights
         from ck_model.frontends.onnx.exporting import export_model
 
         network = open_onnx(graph)
         with blaming(graph):
             network.prepare(run.facts.get("classes"))
+            load_weights(network.model, graph)
             weights = _initializers(network.model.graph, weights, folder)
             if file.suffix.lower() == ".onnx":
                 content = export_model(

@@ -1,7 +1,10 @@
 """Reads an ONNX file, and undoes the merging of equal weights that PyTorch's exporters do."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,7 @@ from onnx import (
     NodeProto,
     TensorProto,
     ValueInfoProto,
+    checker,
     helper,
     inliner,
     numpy_helper,
@@ -26,6 +30,7 @@ FX_NODE_KEY = "pkg.torch.onnx.fx_node"
 STATISTICS_SLOTS = (3, 4)
 STANDARD_DOMAINS = ("", "ai.onnx")
 OLDEST_OPSET = 7
+LARGE_SIZE = 2**16
 MAX_NAME_LENGTH = 80
 """Leaves room for a phase and a part within the runtime's longest word."""
 
@@ -49,16 +54,26 @@ def external_files(model: ModelProto, path: Path) -> list[Path]:
     return sorted({path.parent / entry.value for entry in entries if entry.key == "location"})
 
 
-def load_weights(model: ModelProto, path: Path) -> None:
+def load_weights(model: ModelProto, path: Path, *, keep_large_outside: bool = False) -> None:
+    """Reads the external data. What stays outside is read by `values_of`, given its folder."""
+    outside = [
+        tensor
+        for tensor in filter(is_float, model.graph.initializer if keep_large_outside else ())
+        if tensor.data_location == TensorProto.EXTERNAL and math.prod(tensor.dims) >= LARGE_SIZE
+    ]
+    for tensor in outside:
+        tensor.data_location = TensorProto.DEFAULT
     try:
         onnx.load_external_data_for_model(model, str(path.parent))
     except Exception as error:  # as in read_model
         raise CkError(f"cannot be read as an ONNX model: {error}") from error
+    for tensor in outside:
+        tensor.data_location = TensorProto.EXTERNAL
 
 
-def separate_weights(graph: GraphProto) -> None:
+def separate_weights(graph: GraphProto, folder: Path) -> None:
     _copy_aliased_weights(graph)
-    _separate_merged_weights(graph)
+    _separate_merged_weights(graph, folder)
 
 
 def opset_of(imports: Iterable[onnx.OperatorSetIdProto]) -> int:
@@ -136,11 +151,24 @@ def exported_for_training(node: NodeProto) -> bool:
     return uses_batch_statistics(node) or bool(re.search(r"batch_norm.*, True, ", called))
 
 
-def values_of(tensor: TensorProto) -> Array:
+def values_of(tensor: TensorProto, folder: Path | None = None) -> Array:
+    if tensor.data_location == TensorProto.EXTERNAL:  # onnx would leave the values in it
+        tensor = TensorProto.FromString(tensor.SerializeToString())
     try:
-        return numpy_helper.to_array(tensor)
-    except (ValueError, TypeError, KeyError) as error:
+        return numpy_helper.to_array(tensor, str(folder or ""))
+    except (ValueError, TypeError, KeyError, OSError, checker.ValidationError) as error:
         raise CkError(f"the tensor '{tensor.name}' is damaged: {error}") from error
+
+
+@dataclass(frozen=True)
+class LazyValues:
+    """Read whenever NumPy asks, so that lowering holds only one large weight at a time."""
+
+    tensor: TensorProto
+    folder: Path
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(values_of(self.tensor, self.folder), dtype)
 
 
 def live_nodes(graph: GraphProto, outputs: int | None = None) -> list[NodeProto]:
@@ -187,11 +215,13 @@ def _copy_aliased_weights(graph: GraphProto) -> None:
             graph.node.remove(node)
 
 
-def _separate_merged_weights(graph: GraphProto) -> None:
+def _separate_merged_weights(graph: GraphProto, folder: Path) -> None:
     """The dynamo exporter gives all layers one tensor for their fresh zeros, or ones."""
     weights = {tensor.name: tensor for tensor in graph.initializer if is_weight(tensor)}
     from_dynamo = any(_module_of(node) for node in graph.node)
-    merged = {name for name, tensor in weights.items() if from_dynamo and _is_uniform(tensor)}
+    readers = Counter(name for node in graph.node for name in node.input)
+    shared = (name for name in weights if from_dynamo and readers[name] > 1)
+    merged = {name for name in shared if _is_uniform(values_of(weights[name], folder))}
     copies: dict[str, dict[Hashable, str]] = {name: {} for name in weights}
     for node in live_nodes(graph):
         for slot, name in enumerate(node.input):
@@ -213,9 +243,8 @@ def _module_of(node: NodeProto) -> str:
     return note_of(node, SCOPES_KEY).rpartition(",")[0]
 
 
-def _is_uniform(tensor: TensorProto) -> bool:
-    values = values_of(tensor).ravel()
-    return bool(np.all(values == values[:1]))
+def _is_uniform(values: Array) -> bool:
+    return bool(values.size and values.min() == values.max())
 
 
 def _add_copy(graph: GraphProto, tensor: TensorProto, name: str) -> TensorProto:

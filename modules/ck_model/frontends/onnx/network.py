@@ -15,7 +15,7 @@ from ck_model.frontends.network import Trainable, both_graphs, build_graph
 from ck_model.frontends.onnx import document
 from ck_model.frontends.onnx.batches import FixedBatch, check_samples_stay_apart
 from ck_model.frontends.onnx.converter import Converter, Scope, node_names
-from ck_model.frontends.onnx.document import live_nodes, values_of
+from ck_model.frontends.onnx.document import LazyValues, live_nodes, values_of
 from ck_model.frontends.onnx.exporting import remove_scaling, scales_its_input
 from ck_model.frontends.onnx.heads import find_head, replace_head
 from ck_model.frontends.onnx.support import check_bytes_are_cast, check_supported, listed
@@ -57,8 +57,8 @@ class OnnxNetwork:
     def prepare(self, classes: int | None) -> list[str]:
         """Make the document that is trained and saved. Returns the weights of a new head."""
         graph = self.model.graph
-        document.load_weights(self.model, self._path)
-        document.separate_weights(graph)
+        document.load_weights(self.model, self._path, keep_large_outside=True)
+        document.separate_weights(graph, self._path.parent)
         remove_scaling(self.model)
         head = find_head(graph) if classes else None
         if not classes or head is None or classes in (head.classes, 2 * (head.classes == 1)):
@@ -77,7 +77,7 @@ class OnnxNetwork:
         stored: Scope = {name: value for name, value in weights.items() if name not in literals}
         for tensor in self.model.graph.initializer:
             if tensor.name not in stored:
-                stored[tensor.name] = values_of(tensor)
+                stored[tensor.name] = values_of(tensor, self._path.parent)
         run = _Run(self, nodes, stored, 1)
         run.statistics = {}
         training, testing = both_graphs(partial(run.forward, inputs), inputs)
@@ -102,12 +102,12 @@ class OnnxNetwork:
         for tensor in filter(document.is_float, graph.initializer):
             if (name := tensor.name) not in first_readers or 0 in tensor.dims:
                 continue
-            values = values_of(tensor)
+            values, shape = LazyValues(tensor, self._path.parent), tuple(tensor.dims)
             weight = Weight(names[name], "trained" if name in trained else "frozen", values)
             if name in new_head[:1]:
-                weight = replace(weight, values=None, bound=1 / math.sqrt(values.size / classes))
+                weight = replace(weight, values=None, bound=(math.prod(shape) / classes) ** -0.5)
             with origin(first_readers[name]):
-                weights[name] = Value(weight, (), values.shape)
+                weights[name] = Value(weight, (), shape)
         return weights
 
 
