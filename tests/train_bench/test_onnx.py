@@ -71,7 +71,7 @@ def random_batch():
 
 def scores_of(plan, weights):
     evaluator = Evaluator(plan, weights)
-    evaluator.predict(*random_batch())
+    evaluator.predict(random_batch()[0])
     return evaluator.read(plan.scores)
 
 
@@ -79,7 +79,7 @@ def scores_in_training(tmp_path, model):
     network = opened(tmp_path, model)
     x = input_value(network.inputs[0], (BATCH, *SAMPLE))
     graph = network.for_training([x], (), None).training
-    weights = {value: weight.values for value, weight in graph.weights.items()}
+    weights = {value: np.asarray(weight.values) for value, weight in graph.weights.items()}
     return evaluate(graph.outputs, weights | {x: random_batch()[0], STEP_NUMBER: np.int32(0)})[0]
 
 
@@ -247,6 +247,19 @@ def test_a_softmax_before_changes_of_shape_is_left_to_the_loss(tmp_path, softmax
     scores = scores_of(plan, initial_weights(plan, 0))
     np.testing.assert_allclose(scores, logits[:, :, 0, 0], atol=1e-5)
     assert_gradients_agree_with_finite_differences(plan, random_batch())
+
+
+def test_a_softmax_between_transposes_is_left_to_the_loss(tmp_path):
+    """As PyTorch writes one over the channels before opset 13."""
+    there, back = (
+        op("Transpose", "z", "t", perm=[0, 3, 2, 1]),
+        op("Transpose", "p", "r", perm=[0, 3, 2, 1]),
+    )
+    nodes = [op("Conv", "x w", "z"), there, op("Softmax", "t", "p", axis=3), back]
+    plan = imported(
+        tmp_path, model_of([*nodes, op("Identity", "r", "y")], opset=11, w=(5, 4, 1, 1))
+    ).plan
+    assert scores_of(plan, initial_weights(plan, 0)).min() < 0
 
 
 def test_dropout_of_an_old_opset_drops_in_training_only(tmp_path):
@@ -428,9 +441,24 @@ def test_without_onnx_the_error_gives_the_install_command(cli):
     assert "pip install" in done.stderr
 
 
+LARGE = around(FLAT, op("MatMul", "flat w", "b"), w=(168, 400))
+"""Its matrix is read from the external data only when it is needed."""
+
+
+def test_external_data_that_is_cut_short_is_refused(cli):
+    model = onnx.ModelProto.FromString(LARGE.SerializeToString())
+    onnx.save(model, cli.home / "net.onnx", save_as_external_data=True, location="net.data")
+    (cli.home / "net.data").write_bytes(bytes(1000))
+    assert "'w' is damaged" in cli.fails("check", "model", "--graph=net.onnx").stderr
+
+
 @pytest.mark.parametrize(
     ("model", "more"),
-    [(normalised("b", "m", "v", training_mode=1), []), (two_layers(), ["--lora_rank=2"])],
+    [
+        (normalised("b", "m", "v", training_mode=1), []),
+        (two_layers(), ["--lora_rank=2"]),
+        (LARGE, []),
+    ],
 )
 def test_a_graph_with_external_data_trains_and_is_saved_as_onnx(shared_cli, model, more):
     cli = shared_cli

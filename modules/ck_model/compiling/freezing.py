@@ -77,6 +77,8 @@ def freeze_entry(
         image = image_input([length or 0 for length in spec.sample], choices.size)
         inputs = [input_value(spec, (1, *image.shape))]
         classes = network.for_prediction(inputs, {}).outputs[0].size
+        if classes == 1:
+            raise CkError("its output is one value for each sample, not a score for each class")
     # Faults in the options are found before the training.
     choices.describe(image, usual_recipe(image))
     training = Training.planned(context, model, dataset_uoa, epochs)

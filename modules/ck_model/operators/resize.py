@@ -1,5 +1,7 @@
 """Resizing, as gathers along one axis at a time."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ck import CkError
@@ -8,7 +10,7 @@ from ck_model.graph.movement import move_axis, positive_axis
 from ck_model.graph.values import Array, Value, constant
 from ck_model.operators.registry import Floats, Ints, operator
 
-ROUNDINGS = {
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda places: np.ceil(places - 0.5),
     "round_prefer_ceil": lambda places: np.floor(places + 0.5),
     "floor": np.floor,

@@ -238,7 +238,8 @@ def average_pool(
     y = build(Conv(window), (_as_images(x), ones), _pooled_shape(x, window)) / constant(counts)
     if axes != written:
         return _from_images(y, x.rank)
-    settings = _settings(axes) | {"counts_pads": bool(count_include_pad)}
+    settings = _settings(axes)
+    settings["counts_pads"] = bool(count_include_pad)
     return layer("average_pool", _from_images(y, x.rank), [x], **settings)
 
 

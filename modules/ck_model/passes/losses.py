@@ -8,7 +8,7 @@ import numpy as np
 from ck import CkError
 from ck_model.graph.indexing import gather_along
 from ck_model.graph.layers import Layer, layer
-from ck_model.graph.movement import Reshape, move_axis, reshape
+from ck_model.graph.movement import Reshape, Transpose, move_axis, reshape, transpose
 from ck_model.graph.reductions import largest, total
 from ck_model.graph.values import Gradients, Input, Shape, Value, constant, format_shape
 from ck_model.plans.plan import Loss
@@ -85,6 +85,14 @@ def _class_axis(output: Value, source: Value, label_shape: Shape | None) -> int:
 
 def class_scores(output: Value, axis: int) -> Value:
     """As rows of classes. A final softmax over the classes is left to their reader."""
+    scores = _without_softmax(output, axis)
+    return reshape(move_axis(scores, axis, -1), (-1, output.shape[axis]))
+
+
+def _without_softmax(output: Value, axis: int) -> Value:
+    if isinstance(output.primitive, Transpose):
+        order = output.primitive.order
+        return transpose(_without_softmax(output.inputs[0], order[axis]), order)
     for name in "softmax", "log_softmax":
         if (found := _before(output, name)) is None:
             continue
@@ -93,8 +101,13 @@ def class_scores(output: Value, axis: int) -> Value:
         if found.shape[own] == 1:
             raise CkError(f"its {name} is over one value, and not over the classes")
         if _extent(found.shape, own) == _extent(output.shape, axis):
-            output = reshape(found.inputs[1], output.shape)
-    return reshape(move_axis(output, axis, -1), (-1, output.shape[axis]))
+            return reshape(found.inputs[1], output.shape)
+    if isinstance(output.primitive, Reshape):
+        (source,) = output.inputs
+        for inner in range(source.rank):
+            if _extent(source.shape, inner) == _extent(output.shape, axis):
+                return reshape(_without_softmax(source, inner), output.shape)
+    return output
 
 
 def _extent(shape: Shape, axis: int) -> tuple[int, int]:

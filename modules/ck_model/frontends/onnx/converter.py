@@ -188,7 +188,8 @@ def _function_body(
         )
     if not content:
         raise CkError("ONNX gives no definition of it for these inputs")
-    return FunctionProto.FromString(content)
+    body: FunctionProto = FunctionProto.FromString(content)
+    return body
 
 
 def _type_of(array: Array) -> TypeProto:

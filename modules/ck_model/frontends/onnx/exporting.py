@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from google.protobuf.message import EncodeError
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
 from ck import CkError
@@ -48,7 +47,7 @@ def export_model(
     _replace_nodes(graph, nodes)
     try:
         return bytes(model.SerializeToString())
-    except (ValueError, EncodeError) as error:
+    except Exception as error:  # the class depends on protobuf's implementation
         raise CkError(f"it does not fit in one ONNX file: {error}", hint="save an .npz") from error
 
 
