@@ -175,8 +175,8 @@ def test_training_on_a_phones_gpu_is_planned_with_the_ndk_and_asks_for_one(cli, 
     assert "hint: a phone's OpenCL" in (error := cli.fails(*words).stderr)
     assert error.rstrip().endswith("ck install package:android-ndk")
     root = make_ndk(cli.home / "Android/Sdk/ndk/27.2.1")
-    _, library, program, run = cli.json(*words)["plan"]
-    for item, source in ((library, " opencl/"), (program, "/src/opencl/")):
+    _, gemm, runtime, program, run = cli.json(*words)["plan"]
+    for item, source in ((gemm, " opencl/"), (runtime, " opencl/"), (program, "/src/main.c")):
         compiles = [line for line in item["commands"] if " -c " in line]
         assert any(source in line for line in compiles)
         assert all(str(root) in line and "aarch64-linux-android21" in line for line in compiles)
