@@ -117,13 +117,22 @@ static void copy_to_strips(Panel *block, Strips *strips) {
     block->depth_offsets = strips->depth_offsets;
 }
 
+static bool has_runs(const int *offsets, int count) {
+    bool are_adjacent = count % DEPTH_RUN == 0;
+    for (int index = 0; are_adjacent && index < count; index += DEPTH_RUN)
+        for (int next = 1; next < DEPTH_RUN; next++)
+            are_adjacent &= offsets[index + next] == offsets[index] + next;
+    return are_adjacent;
+}
+
 static void run_ranges(const Product *product, Range rows, Range columns, Range depths,
                        float *scratch) {
     const int width = product->vectors->panel_columns, length = depths.end - depths.first;
     const bool has_strips =
         product->is_transposed && columns.end - columns.first >= MIN_COLUMNS_FOR_STRIPS;
     const int most_depth = product->is_transposed ? STRIP_DEPTH : BLOCK_DEPTH;
-    const int block_depth = divide_up(length, divide_up(length, most_depth));
+    const int block_depth =
+        DEPTH_RUN * divide_up(length, DEPTH_RUN * divide_up(length, most_depth));
     const int span = larger(has_strips ? STRIP_DEPTH : block_depth,
                             smaller(columns.end - columns.first, STRIP_DEPTH));
     const int most_rows = BLOCK_OF_A_WORDS / larger(span, 128) / TILE_ROWS * TILE_ROWS,
@@ -138,6 +147,8 @@ static void run_ranges(const Product *product, Range rows, Range columns, Range 
                            .rows = smaller(block_rows, rows.end - row),
                            .depth = deep,
                            .c_pitch = product->c_pitch};
+            panel.ahead = panel.a;
+            panel.has_runs = !product->is_transposed && has_runs(panel.depth_offsets, deep);
             if (has_strips)
                 copy_to_strips(&panel, (Strips *)(scratch + BLOCK_OF_B_WORDS));
             for (int column = columns.first; column < columns.end; column += width) {

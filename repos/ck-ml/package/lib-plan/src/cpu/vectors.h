@@ -15,6 +15,8 @@ typedef struct {
 
 static const Finish plain_finish = {.low = -INFINITY, .high = INFINITY};
 
+enum { DEPTH_RUN = 4 };
+
 /* c[i][j] = the sum over p of a[row_offsets[i] + depth_offsets[p]] * b[p * b_pitch + j], for at
  * most one panel of columns. B must be readable up to a whole vector in each row. The two tables
  * make A a matrix, its transpose, or the windows of an image. */
@@ -26,6 +28,7 @@ typedef struct {
     int rows, columns, depth;
     ptrdiff_t b_pitch, c_pitch;
     Finish finish;
+    bool has_runs;      /* whether the depth is whole runs of DEPTH_RUN adjacent floats of A */
     const float *ahead; /* floats that will be needed next, to fetch meanwhile */
     int ahead_words;
 } Panel;

@@ -4,6 +4,7 @@
 #define LANES 4
 #ifdef __aarch64__
 #define REGISTERS 32
+#define MULTIPLIES_BY_LANE true
 #else
 #define REGISTERS 16
 #endif

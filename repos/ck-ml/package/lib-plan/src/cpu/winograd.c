@@ -272,7 +272,8 @@ static void multiply_planes(const Work *work, int depth_block, int column_block,
                    .depth = is_turned ? work->tiles : depth,
                    .b_pitch = state->block_columns,
                    .c_pitch = state->block_columns,
-                   .finish = plain_finish};
+                   .finish = plain_finish,
+                   .has_runs = !is_turned && depth % DEPTH_RUN == 0};
     for (int plane = 0; plane < PLANES; plane++) {
         for (int column = 0; column < columns; column += width) {
             panel.b = (is_turned ? result : filters) + column;
