@@ -14,10 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import transformers
 from torch import nn
 
 from ck_model.schedule import batch_indices
+
+# transformers would import it, and PyPI's fails to load beside a PyTorch without CUDA.
+sys.modules["torchvision"] = None
+import transformers  # noqa: E402
 
 LEARNING_RATE = 1e-4
 
