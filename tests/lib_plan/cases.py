@@ -337,6 +337,28 @@ def followed_products(cases):
         _add_follower(cases, product)
 
 
+def chains(cases):
+    """A product, a softmax's first half over rows or over columns, and another product."""
+    sizes = [((2, 3), 20, 9), ((1,), 96, 1100), ((3,), 1, 7), ((2,), 53, 1000), ((2, 2), 8, 8)]
+    sizes += [(cases.shape(cases.between(1, 2), 9), *cases.shape(2, 3000)) for _ in range(12)]
+    for number, (batch, rows, columns) in enumerate(sizes):
+        depth, shape = cases.between(1, 9), (*batch, rows, columns)
+        tops = (*batch, 1, columns) if number % 5 == 4 else (*batch, rows, 1)
+        scores, top, gaps = (
+            View.of(Tensor(f"{name}{number}", sides)).expanded(shape)
+            for name, sides in {"scores": shape, "top": tops, "gaps": shape}.items()
+        )
+        keys = cases.dense((*batch, columns, depth)).transposed([*range(len(batch)), -1, -2])
+        cases.add("matmul", [cases.dense((*batch, rows, depth)), keys], [scores])
+        loads = [("load", (0,)), ("load", (1,))]
+        steps = [*loads, ("add", (0, 1))]
+        cases.add("map", [scores, cases.strided(shape)], [top], program=(steps, [("maximum", 2)]))
+        steps = [*loads, ("subtract", (0, 1))]
+        cases.add("map", [scores, top], [gaps], program=(steps, [("store", 2)]))
+        result = cases.blank((*batch, rows, depth))
+        cases.add("matmul", [gaps, cases.dense((*batch, columns, depth))], [result])
+
+
 def one_of_each(cases):
     """Each kernel, and a counter that shows how often the plan has run."""
     counter = cases.dense((5,))
@@ -364,4 +386,5 @@ SORTS = [
     pools,
     indexing,
     followed_products,
+    chains,
 ]

@@ -75,9 +75,20 @@ static void prepare_convolution(Task *task) { convolution_kernel(task).prepare(t
 
 static void run_convolution(const Task *task) { convolution_kernel(task).run(task); }
 
+static void prepare_product(Task *task) {
+    if (!bands_prepare(task))
+        matmul_prepare(task);
+}
+
+static void run_product(const Task *task) {
+    (task[task->fused_count].operation->kind == KIND_MATMUL && task->fused_count
+         ? bands_run
+         : matmul_run)(task);
+}
+
 static const Kernel kernels[KIND_COUNT] = {
     [KIND_MAP] = {map_prepare, map_run},
-    [KIND_MATMUL] = {matmul_prepare, matmul_run},
+    [KIND_MATMUL] = {prepare_product, run_product},
     [KIND_CONV] = {prepare_convolution, run_convolution},
     [KIND_CONV_DATA] = {prepare_convolution, run_convolution},
     [KIND_CONV_WEIGHTS] = {prepare_convolution, run_convolution},

@@ -40,8 +40,9 @@ static inline int part_start(int units, int part, int parts) {
     return (int)((int64_t)units * part / parts);
 }
 
-/* A follower that a product can compute as it stores its result: `scale * product + bias + addend`,
- * kept between two bounds. Each view is NULL if that part is absent. */
+/* A follower: the map after a product, which the product can compute as it stores its result:
+ * `scale * product + bias + addend`, kept between two bounds. Each view is NULL if that part is
+ * absent. */
 typedef struct {
     const View *scale, *bias, *addend, *output;
     float low, high;
@@ -64,6 +65,12 @@ void map_prepare(Task *task);
 void map_run(const Task *task);
 void matmul_prepare(Task *task);
 void matmul_run(const Task *task);
+
+/* One matrix of a task's batch: `to = scale * product + kept * to`. */
+void matmul_multiply(const Task *task, int index, float scale, float kept, const View *to);
+
+bool bands_prepare(Task *task); /* if the task starts a chain that it can run so */
+void bands_run(const Task *task);
 void conv_prepare(Task *task);
 void conv_run(const Task *task);
 bool winograd_suits(const Window *window);

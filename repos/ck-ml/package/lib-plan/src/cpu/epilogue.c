@@ -95,15 +95,16 @@ static bool match_follower(Match *match, const Operation *product) {
 
 Epilogue choose_epilogue(Task *task, int takes) {
     const Epilogue plain = {.output = task->operation->outputs, .low = -INFINITY, .high = INFINITY};
-    Match match = {task->follower, plain.output, 0, plain};
+    const bool has_follower = task->reach == 1 && task[1].operation->kind == KIND_MAP;
+    Match match = {has_follower ? task[1].operation : NULL, plain.output, 0, plain};
     const Epilogue *found = &match.epilogue;
     if (!match_follower(&match, task->operation))
         return plain;
     int needs = (found->scale ? TAKES_SCALE : 0) | (found->bias ? TAKES_BIAS : 0) |
                 (found->addend ? TAKES_ADDEND : 0) |
                 (found->low > -INFINITY || found->high < INFINITY ? TAKES_BOUNDS : 0);
-    task->fuses_follower = !(needs & ~takes);
-    return task->fuses_follower ? *found : plain;
+    task->fused_count = !(needs & ~takes);
+    return task->fused_count ? *found : plain;
 }
 
 Finish finish_of(const Task *task, const Epilogue *epilogue) {

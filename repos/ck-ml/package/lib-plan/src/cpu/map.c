@@ -295,7 +295,7 @@ static void start_part(Part *part, const Task *task, int number) {
     part->buffers = buffers_of(task, number);
     for (int slot = 0; slot < map->input_count + map->output_count; slot++) {
         int output = slot - map->input_count;
-        part->starts[slot] = words_of(task, &map->inputs[slot]);
+        part->starts[slot] = words_of(task, &task->operation->inputs[slot]);
         if (output >= 0 && state->has_partials && reduces(map, output)) {
             part->starts[slot] = partial_of(task, number, output);
             fill(part->starts[slot], result_identity(&map->results[output]), state->reduced_words);
@@ -346,7 +346,7 @@ static void run_part(void *context, int number) {
 
 void map_run(const Task *task) {
     const State *state = task->state;
-    const Operation *map = state->map;
+    const Operation *map = task->operation; /* the prepared one, or another band of it */
     for (int output = 0; output < map->output_count; output++)
         if (reduces(map, output))
             fill(words_of(task, &map->outputs[output]), result_identity(&map->results[output]),

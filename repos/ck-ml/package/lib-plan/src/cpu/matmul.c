@@ -54,22 +54,25 @@ static float *matrix_at(const Task *task, float *first, const View *view, int in
     return first;
 }
 
+void matmul_multiply(const Task *task, int index, float scale, float kept, const View *to) {
+    const View *a = task->operation->inputs, *b = a + 1, *c = task->operation->outputs;
+    const MatrixLayout left = matrix_layout(a), right = matrix_layout(b);
+    cblas_sgemm(CblasRowMajor, left.is_transposed ? CblasTrans : CblasNoTrans,
+                right.is_transposed ? CblasTrans : CblasNoTrans, c->shape[c->rank - 2],
+                c->shape[c->rank - 1], a->shape[a->rank - 1], scale,
+                matrix_at(task, floats_of(task, a), a, index), left.leading,
+                matrix_at(task, floats_of(task, b), b, index), right.leading, kept,
+                matrix_at(task, floats_of(task, to), c, index), matrix_layout(c).leading);
+}
+
 static void multiply_part(void *context, int part) {
     const Task *task = context;
     const State *state = task->state;
     const Epilogue *epilogue = &state->epilogue;
-    const View *a = task->operation->inputs, *b = a + 1, *c = task->operation->outputs;
-    const MatrixLayout left = matrix_layout(a), right = matrix_layout(b);
+    const float scale = epilogue->scale ? *floats_of(task, epilogue->scale) : 1;
     for (int index = part_start(state->count, part, state->parts);
          index < part_start(state->count, part + 1, state->parts); index++)
-        cblas_sgemm(
-            CblasRowMajor, left.is_transposed ? CblasTrans : CblasNoTrans,
-            right.is_transposed ? CblasTrans : CblasNoTrans, c->shape[c->rank - 2],
-            c->shape[c->rank - 1], a->shape[a->rank - 1],
-            epilogue->scale ? *floats_of(task, epilogue->scale) : 1,
-            matrix_at(task, floats_of(task, a), a, index), left.leading,
-            matrix_at(task, floats_of(task, b), b, index), right.leading, epilogue->addend ? 1 : 0,
-            matrix_at(task, floats_of(task, epilogue->output), c, index), matrix_layout(c).leading);
+        matmul_multiply(task, index, scale, epilogue->addend ? 1 : 0, epilogue->output);
 }
 
 static void run_packed(const Task *task, State *state) {

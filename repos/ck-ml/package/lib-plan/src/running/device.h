@@ -13,10 +13,10 @@ typedef struct {
     Device *device;
     bool only_predicts; /* whether the plan has no step, so that no weight ever changes */
 
-    /* The next operation, if it is a map on this device and the only reader of this one's output.
-     * A kernel that computes it too, and leaves its own output unwritten, sets `fuses_follower`. */
-    const Operation *follower;
-    bool fuses_follower;
+    /* The tasks of a sequence are one array. Unless this is 0, what this one writes is used only by
+     * the next so many, which are on its device. A kernel may then do the work of the next
+     * `fused_count` too, and leave all but the last one's outputs unwritten. */
+    int reach, fused_count;
 
     size_t scratch_words; /* what the kernel needs of the scratch, which all tasks share */
     void *state;          /* the kernel's own; it is released with free */

@@ -1,33 +1,50 @@
 /* Runs a plan's operations in order, each on its device. */
 #include "executor.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "weights files are little-endian");
 
-/* How often each tensor is an operand of the sequence, or an output of the plan. */
-static int *count_uses(const Plan *plan, const Sequence *sequence) {
-    int *uses = allocate(plan->tensor_count, sizeof(int));
-    for (int index = 0; index < sequence->count; index++) {
+typedef struct {
+    int first, last;
+} Life;
+
+/* The operations that first and last use each tensor. One that outlives them has no last. */
+static Life *find_lives(const Plan *plan, const Sequence *sequence) {
+    Life *lives = allocate(plan->tensor_count, sizeof(Life));
+    for (int index = sequence->count - 1; index >= 0; index--) {
         const Operation *operation = &sequence->operations[index];
-        for (int slot = 0; slot < operation->input_count + operation->output_count; slot++)
-            uses[operation->inputs[slot].tensor - plan->tensors]++;
+        for (int slot = 0; slot < operation->input_count + operation->output_count; slot++) {
+            const Tensor *tensor = operation->inputs[slot].tensor;
+            Life *life = &lives[tensor - plan->tensors];
+            *life = (Life){index, tensor->role == ROLE_VALUE ? larger(life->last, index) : INT_MAX};
+        }
     }
-    for (int index = 0; index < plan->output_count; index++)
-        uses[plan->outputs[index].tensor - plan->tensors]++;
-    return uses;
+    const Port losses[] = {plan->loss, plan->test_loss};
+    for (int index = -2; index < plan->output_count; index++) {
+        const Tensor *tensor = (index < 0 ? losses[index + 2] : plan->outputs[index]).tensor;
+        if (tensor)
+            lives[tensor - plan->tensors].last = INT_MAX;
+    }
+    return lives;
 }
 
-static bool is_follower(const Plan *plan, const int *uses, const Task *task, const Task *next) {
-    const Tensor *result = task->operation->outputs->tensor;
-    if (next->device != task->device || next->operation->kind != KIND_MAP ||
-        result->role != ROLE_VALUE || uses[result - plan->tensors] != 2)
-        return false;
-    for (int slot = 0; slot < next->operation->input_count; slot++)
-        if (next->operation->inputs[slot].tensor == result)
-            return true;
-    return false;
+static int reach_of(const Plan *plan, const Life *lives, const Task *tasks, int index) {
+    enum { MAX_REACH = 16 };
+    const Operation *operation = tasks[index].operation;
+    int reach = 0;
+    for (int slot = 0; slot < operation->output_count; slot++) {
+        const Life life = lives[operation->outputs[slot].tensor - plan->tensors];
+        if (life.first < index || life.last - index > MAX_REACH)
+            return 0;
+        reach = larger(reach, life.last - index);
+    }
+    for (int next = index + 1; next <= index + reach; next++)
+        if (tasks[next].device != tasks[index].device)
+            return 0;
+    return reach;
 }
 
 static size_t scratch_start(const Plan *plan) {
@@ -44,15 +61,15 @@ static Task *prepare_tasks(Executor *executor, const Sequence *sequence) {
                               .only_predicts = plan->step.count == 0};
         tasks[index].device->scratch = scratch_start(plan);
     }
-    int *uses = count_uses(plan, sequence);
-    for (Task *task = tasks; task < end; task++) {
+    Life *lives = find_lives(plan, sequence);
+    for (int index = 0; index < sequence->count; index++)
+        tasks[index].reach = reach_of(plan, lives, tasks, index);
+    free(lives);
+    for (Task *task = tasks; task < end; task += 1 + task->fused_count) {
         const Kernel *kernel = &task->device->backend->kernels[task->operation->kind];
-        if (task + 1 < end && is_follower(plan, uses, task, task + 1))
-            task->follower = task[1].operation;
         if (kernel->prepare)
             kernel->prepare(task);
     }
-    free(uses);
     return tasks;
 }
 
@@ -83,7 +100,8 @@ static bool is_in_weights_file(const Tensor *tensor) {
 static void load_weights(Executor *executor, const char *path) {
     const Plan *plan = executor->plan;
     FILE *file = open_file(path, "rb");
-    for (const Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count; tensor++)
+    for (const Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
+         tensor++)
         if (is_in_weights_file(tensor))
             read_exactly(file, path, on_host(executor, tensor), tensor->size * sizeof(Word));
     finish_reading(file, path);
@@ -92,7 +110,8 @@ static void load_weights(Executor *executor, const char *path) {
 void executor_save_weights(Executor *executor, const char *path) {
     const Plan *plan = executor->plan;
     FILE *file = open_file(path, "wb");
-    for (const Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count; tensor++)
+    for (const Tensor *tensor = plan->tensors; tensor < plan->tensors + plan->tensor_count;
+         tensor++)
         if (is_in_weights_file(tensor)) {
             residency_bring(executor->residency, tensor, HOST);
             fwrite(on_host(executor, tensor), sizeof(Word), tensor->size, file);
@@ -145,32 +164,36 @@ static int device_of(const Executor *executor, const Task *task) {
     return (int)(task->device - executor->devices->all);
 }
 
-/* What an operation leaves of an output's tensor must be current too. */
-static void bring(Executor *executor, const Operation *operation, int device, const Tensor *except) {
-    for (int slot = 0; slot < operation->input_count + operation->output_count; slot++) {
-        const View *view = &operation->inputs[slot];
-        bool is_read = slot < operation->input_count || view_size(view) < view->tensor->size;
-        if (is_read && view->tensor != except)
-            residency_bring(executor->residency, view->tensor, device);
-    }
+static bool is_written_between(const Task *first, const Task *end, const Tensor *tensor) {
+    for (const Task *task = first; task < end; task++)
+        for (int slot = 0; slot < task->operation->output_count; slot++)
+            if (task->operation->outputs[slot].tensor == tensor)
+                return true;
+    return false;
 }
 
-void executor_bring_operands(Executor *executor, const Task *task) {
-    if (executor->devices->count == 1)
-        return;
-    bring(executor, task->operation, device_of(executor, task), NULL);
-    if (task->fuses_follower)
-        bring(executor, task->follower, device_of(executor, task), task->operation->outputs->tensor);
+/* What an operation leaves of an output's tensor must be current too. */
+void executor_bring_operands(Executor *executor, const Task *first) {
+    for (const Task *task = first;
+         executor->devices->count > 1 && task <= first + first->fused_count; task++) {
+        const Operation *operation = task->operation;
+        for (int slot = 0; slot < operation->input_count + operation->output_count; slot++) {
+            const View *view = &operation->inputs[slot];
+            bool is_read = slot < operation->input_count || view_size(view) < view->tensor->size;
+            if (is_read && !is_written_between(first, task, view->tensor))
+                residency_bring(executor->residency, view->tensor, device_of(executor, task));
+        }
+    }
 }
 
 /* Brings a task its operands and notes what it writes. Returns how many operations it covers. */
 static int stage(Executor *executor, const Task *task) {
     executor_bring_operands(executor, task);
-    const Operation *last = task->fuses_follower ? task->follower : task->operation;
+    const Operation *last = task[task->fused_count].operation;
     for (int slot = 0; slot < last->output_count; slot++)
         residency_written(executor->residency, last->outputs[slot].tensor,
                           device_of(executor, task));
-    return 1 + task->fuses_follower;
+    return 1 + task->fused_count;
 }
 
 int executor_run(Executor *executor, const Task *task) {

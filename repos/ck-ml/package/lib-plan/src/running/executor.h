@@ -14,7 +14,7 @@ struct Executor {
 
 void executor_bring_operands(Executor *executor, const Task *task);
 
-/* Returns how many operations that has run: 2 if the task fuses its follower. */
+/* Returns how many operations that has run, the fused ones included. */
 int executor_run(Executor *executor, const Task *task);
 
 #endif

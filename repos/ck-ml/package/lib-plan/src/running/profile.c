@@ -20,7 +20,7 @@ typedef struct {
 
 static float ms_since(double start_ms) { return (float)(machine_clock_ms() - start_ms); }
 
-/* Each operation starts with its operands in place and its device idle. A follower that is fused
+/* Each operation starts with its operands in place and its device idle. One that is fused
  * takes no time of its own. */
 static void time_operations(Executor *executor, Timings *timings) {
     for (int index = 0, done; index < timings->count; index += done) {
