@@ -14,16 +14,18 @@ static int slower_first(const void *left, const void *right) {
 Layers layers_read(const char *path, const double *operation_ms, int operations) {
     FILE *file = open_file(path, "r");
     Layers layers = {.all = allocate(operations, sizeof(Layer))};
+    Layer *layer = layers.all;
     for (int index = 0; index < operations; index++) {
-        Layer read = {0}, *layer = layers.all;
+        Layer read = {0};
         if (fscanf(file, "%lf %255[^\"\\\n]", &read.flops, read.name) != 2)
             fail("%s is not as ck stage writes it", path);
-        if (operation_ms[index] == 0) /* it ran as part of the one before */
-            continue;
-        while (layer < layers.all + layers.count && strcmp(layer->name, read.name) != 0)
-            layer++;
-        layers.count += layer == layers.all + layers.count;
-        strcpy(layer->name, read.name);
+        if (operation_ms[index] > 0) { /* otherwise it ran as part of the one before */
+            layer = layers.all;
+            while (layer < layers.all + layers.count && strcmp(layer->name, read.name) != 0)
+                layer++;
+            layers.count += layer == layers.all + layers.count;
+            strcpy(layer->name, read.name);
+        }
         layer->flops += read.flops;
         layer->time_ms += operation_ms[index];
         layers.total_ms += operation_ms[index];
