@@ -38,9 +38,9 @@ class _Folder:
     def fold(self, value: Value) -> Value:
         if parts := _with_constant(value, "multiply"):
             return self._scaled(*parts) or value
-        if (parts := _with_constant(value, "add")) and parts[0] not in self.shared:
-            if inner := _with_constant(parts[0], "add"):
-                return inner[0] + (inner[1] + parts[1])
+        parts = _with_constant(value, "add")
+        if parts and parts[0] not in self.shared and (inner := _with_constant(parts[0], "add")):
+            return inner[0] + (inner[1] + parts[1])
         return value
 
     def _scaled(self, value: Value, scale: Value) -> Value | None:
