@@ -4,6 +4,7 @@
 #define GEMM_KERNEL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "product.h"
 

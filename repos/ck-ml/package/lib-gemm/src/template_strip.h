@@ -24,6 +24,11 @@ SPECIALISED void multiply_tile(const int rows, const int vectors, const gemm_pro
     vector sums[TILE_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < rows; i++) {
         __builtin_prefetch(c + i * ldc + columns - 1, 1);
+        /* Each tile asks for its share of the next strip of A, which is in a far cache. */
+        for (int line = 0; line < 2; line++) {
+            const ptrdiff_t ahead = (i + TILE_ROWS) * a_row_step + (c - strip->c) * 2 + line * 16;
+            __builtin_prefetch((const void *)((uintptr_t)a + ahead * sizeof(float)), 0, 2);
+        }
         UNROLLED for (int j = 0; j < vectors; j++) { sums[i][j] = vector_splat(0); }
     }
 
@@ -31,6 +36,9 @@ SPECIALISED void multiply_tile(const int rows, const int vectors, const gemm_pro
     add_steps_by_lane(rows, vectors, a, a_row_step, a_column_step, b, b_row_step, strip->k, sums);
 #else
     ptrdiff_t left = strip->k;
+#ifndef __clang__ /* which would spill */
+#pragma GCC unroll 4
+#endif
     do {
         vector b_row[TILE_VECTORS];
         UNROLLED for (int j = 0; j < vectors; j++) { b_row[j] = vector_load(b + j * LANES); }
