@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 from train_bench.graphs import FASHION_5K, odd_model, write_odd_dataset
@@ -91,3 +92,22 @@ def test_check_refuses_a_destination_in_a_read_only_folder(cli):
     if os.access(cli.home / "locked", os.W_OK):
         pytest.skip("this user may write anywhere")
     assert "not writable" in cli.fails("check", "model:mlp", "--save=locked/net.npz").stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        ({"y": np.eye(10)}, [], "are one-hot"),
+        ({"y": np.eye(10, dtype=int)}, ["--loss=cross_entropy"], "are one-hot"),
+        ({"y": np.arange(10)}, ["--save=d.npz"], "that is the training data"),
+        (
+            {"y": np.arange(10), "x_test": np.ones((1, 1, 28, 28)), "y_test": [-1]},
+            [],
+            "test label is -1",
+        ),
+    ],
+)
+def test_check_refuses_what_would_give_a_wrong_result_or_lose_data(cli, labels, options, message):
+    np.savez(cli.home / "d.npz", x=np.ones((10, 1, 28, 28)), **labels)
+    command = ["check", "model:mlp", "--data=d.npz", "--batch_size=2"]
+    assert message in cli.fails(*command, *options).stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -165,6 +165,14 @@ def test_a_broken_image_is_named(tmp_path):
     encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     header=st.sampled_from([[], [("width", "height", "kind")]]),
 )
+@example(
+    rows=[(0.0, 0.0, "é;"), (0.0, 0.0, "cat")],
+    separator=",",
+    ending="\n",
+    quoting=csv.QUOTE_ALL,
+    encoding="utf-8",
+    header=[],
+)
 def test_a_table_reads_as_it_was_written(rows, separator, ending, quoting, encoding, header):
     with tempfile.TemporaryFile("w+", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=separator, lineterminator=ending, quoting=quoting)
@@ -241,3 +249,9 @@ def test_a_tokenizer_gives_all_its_tokens_across_blocks(tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text("one three two\n" * 9)
     tokens, _ = everything(read(tmp_path / "a.txt", None, dtype="int", sequence_length=3))
     assert tokens.tolist() == [[1, 300, 0]] * 8
+
+
+def test_a_validation_part_is_the_test_part(tmp_path):
+    x, y = np.eye(12, dtype="f4"), np.arange(12) % 2
+    np.savez(tmp_path / "a.npz", x_train=x[:9], y_train=y[:9], x_val=x[9:], y_val=y[9:])
+    assert read(tmp_path / "a.npz", 12).test.labels[:].tolist() == [1, 0, 1]

@@ -8,12 +8,19 @@ from onnx.reference import ReferenceEvaluator
 from PIL import Image
 
 from ck import CkError
+from ck_model.compiling.training import input_value
 from ck_model.data.dataset import read_dataset
 from ck_model.evaluator import Evaluator
 from ck_model.frontends.onnx.weights import FOLDED_KEY, SIGNATURE_KEY
+from ck_model.graph.values import evaluate
 from ck_model.plans.plan import names_with
 from ck_model.schedule import initial_weights
-from train_bench.graphs import FASHION_5K, assert_gradients_agree_with_finite_differences, chain
+from train_bench.graphs import (
+    FASHION_5K,
+    assert_gradients_agree_with_finite_differences,
+    chain,
+    plan_of,
+)
 from train_bench.test_onnx import (
     FLAT,
     around,
@@ -23,6 +30,7 @@ from train_bench.test_onnx import (
     model_of,
     normalised,
     op,
+    opened,
     random_batch,
     scores_in_training,
     trained_names,
@@ -278,3 +286,84 @@ def test_a_loss_that_is_not_a_number_fails_a_build_with_fast_math(shared_cli):
     onnx.save(around(op("Add", "a k", "b"), k=[np.nan]), shared_cli.home / "nan.onnx")
     done = shared_cli.fails(*RUN, "--graph=nan.onnx", "--steps=2", "--flags=-ffast-math")
     assert "training diverged" in done.stderr
+
+
+def test_training_a_saved_file_keeps_its_scaling(shared_cli):
+    classifier(shared_cli)
+    first = train_and_save(shared_cli, "--mean=0", "--std=2")["characteristics"]
+    again = shared_cli.json(*RUN, "--graph=out.onnx", "--steps=1", "--learning_rate=1e-12")
+    assert again["characteristics"]["test_loss"] == pytest.approx(first["test_loss"], 1e-4)
+
+
+def changes_in_a_step(tmp_path, model, name):
+    plan = imported(tmp_path, model).plan
+    evaluator = Evaluator(plan, before := initial_weights(plan, 0))
+    evaluator.step(*random_batch(), learning_rate=1)
+    return evaluator.weights[name] - before[name]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [op("Mul", "a k", "m"), op("ReduceL2", "m", "n", axes=[3]), op("Add", "m n", "b")],
+        [op("Mul", "a k", "m"), op("LpNormalization", "m", "b")],
+        [
+            constant("far", np.float32(1e3)),
+            op("Add", "k far", "m"),
+            op("Selu", "m", "s"),
+            op("Mul", "a s", "b"),
+        ],
+        [constant("low", np.float32(0)), op("Clip", "k low", "gate"), op("Mul", "a gate", "b")],
+    ],
+    ids=["norm", "unit vector", "selu", "clamp"],
+)
+def test_a_weight_of_zeros_at_an_edge_has_a_gradient(tmp_path, nodes):
+    changes = changes_in_a_step(tmp_path, around(*nodes, k=np.zeros(6), opset=17), "k")
+    assert np.isfinite(changes).all()
+    assert changes.any()
+
+
+def test_a_head_that_cannot_be_replaced_gets_a_warning(tmp_path):
+    model = around(FLAT, op("MatMul", "flat w", "z"), op("Tanh", "z", "b"), w=(168, 10))
+    (warning,) = imported(tmp_path, model, classes=3).warnings
+    assert "still scores 10 classes, and the data has 3" in warning
+
+
+def test_a_binary_loss_after_a_softmax_is_refused(tmp_path):
+    with pytest.raises(CkError, match="cannot follow a softmax"):
+        imported(tmp_path, around(FLAT, op("Softmax", "flat", "b")), loss="binary")
+
+
+def test_of_two_axes_of_one_length_the_last_layers_has_the_classes():
+    plan = plan_of(chain([5, 4], ("scores", "Gemm", {"out_features": 5})), 2)
+    evaluator = Evaluator(plan, weights := initial_weights(plan, 0))
+    evaluator.predict(x := np.random.default_rng(0).standard_normal((2, 5, 4)))
+    expected = x.reshape(10, 4) @ weights["scores/weight"]
+    np.testing.assert_allclose(evaluator.read(plan.scores), expected)
+
+
+def test_an_outlier_in_a_corner_leaves_batch_statistics_accurate(tmp_path):
+    network, images = opened(tmp_path, normalised("b", training_mode=1)), random_batch()[0]
+    images[0, :, 0, 0] = 1e4
+    x = input_value(network.inputs[0], images.shape)
+    graph = network.for_training([x], (), None).training
+    feeds = {value: np.asarray(weight.values) for value, weight in graph.weights.items()}
+    feeds |= {x: images}
+    single, double = (
+        evaluate(graph.results, {value: array.astype(kind) for value, array in feeds.items()})[-1]
+        for kind in ("f4", "f8")
+    )
+    np.testing.assert_allclose(single, double, rtol=2e-6)
+
+
+def test_the_dynamo_exporters_second_call_of_a_layer_shares_its_statistics(tmp_path):
+    def twice(*aliases, names):
+        first = op("BatchNormalization", "a scale bias mean variance", "h", training_mode=1)
+        second = op("BatchNormalization", f"h scale bias {names}", "b", training_mode=1)
+        first.metadata_props.add(key="pkg.torch.onnx.name_scopes", value="['', 'norm', 'call']")
+        sizes = dict.fromkeys(("scale", "bias", "mean"), (4,))
+        model = around(first, *aliases, second, **sizes, variance=[1, 2, 3, 4])
+        return changes_in_a_step(tmp_path, model, "variance")
+
+    aliases = op("Identity", "mean", "m"), op("Identity", "variance", "v")
+    np.testing.assert_array_equal(twice(*aliases, names="m v"), twice(names="mean variance"))

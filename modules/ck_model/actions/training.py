@@ -173,6 +173,8 @@ def check(
         if save is not None:
             _check_destination(save, model.graph)
             _check_folder(save)
+            if data.data and save.exists() and data.data.exists() and save.samefile(data.data):
+                raise CkError(f"cannot save the weights as {save}: that is the training data")
         stored = stored_data(context, dataset_uoa, dataset_file) if dataset_uoa else None
         prepared = prepare(
             context, cid, model, method, data, stored, is_chosen=bool(stored), may_come_later=True

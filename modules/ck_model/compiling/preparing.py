@@ -52,7 +52,8 @@ def prepare_training(
     """The plan, and the data unless there is none that fits."""
     if batch_size < 1:
         raise CkError(f"the batch size must be at least 1, not {batch_size}")
-    specs, options = source.network.inputs, replace(data.options, pretrained=bool(source.files))
+    specs = source.network.inputs
+    options = replace(data.options, pretrained=bool(source.files), own_scaling=source.own_scaling)
     task, cache = _task_without_data(specs, batch_size, options), context.home.cache / "data"
     dataset: Dataset | None
     if data.path and data.is_chosen:
@@ -76,7 +77,9 @@ def prepare_training(
 def _if_it_fits(
     path: Path, specs: Sequence[InputSpec], options: DataOptions, cache: Path, lowered: Lowered
 ) -> Dataset | None:
-    scaling = DataOptions(options.seed, mean=options.mean, std=options.std)
+    scaling = DataOptions(
+        options.seed, mean=options.mean, std=options.std, own_scaling=options.own_scaling
+    )
     try:
         dataset = read_data(path, specs, scaling, cache)
     except Misfit:
@@ -183,6 +186,11 @@ def _task_for(
     unfed = tuple(spec.name for spec in others if spec.name not in more)
     if method.loss == "squared" and len(dataset.class_names) > 2:
         raise CkError(f"the labels in {path} are names, which --loss=squared cannot measure")
+    if method.loss in (None, "cross_entropy") and datasets.is_one_hot(labels):
+        raise CkError(
+            f"the labels in {path} are one-hot",
+            hint="save their classes, y.argmax(-1), or choose --loss=binary or --loss=squared",
+        )
     may_change = method.loss in (None, "cross_entropy") and not holds_idx(path)
     classes = (
         datasets.class_count(dataset)

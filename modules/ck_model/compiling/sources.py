@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ck import Cid, CkError, Context
+from ck_model.data.preprocessing import Recipe
 from ck_model.frontends.entries.network import EntryNetwork
 from ck_model.frontends.network import Network, blaming
 
@@ -20,12 +21,13 @@ class Source:
     files: Sequence[Path] = ()
     """Those of an ONNX graph, which brings its weights."""
     meta: object = None
+    own_scaling: Recipe | None = None
 
 
 def open_source(context: Context, cid: Cid, graph: Path | None) -> Source:
     if graph is not None:
         network = open_onnx(graph)
-        return Source(str(graph), network, network.files)
+        return Source(str(graph), network, network.files, own_scaling=network.own_scaling)
     entry = context.store.entry(cid)
     meta = entry.checked_meta()
     with blaming(entry):

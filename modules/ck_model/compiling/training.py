@@ -97,7 +97,11 @@ def compile_training(network: Network, task: Task, method: Method) -> Compiled:
     )
     names = ", ".join(map(_name, model.new_head))
     notes = [f"New head for the data's {task.classes} classes: {names}"] if names else []
-    return Compiled(plan, step, test, optimizer, vocabularies, notes, [*model.warnings])
+    warnings = [*model.warnings]
+    if objective.kind == "cross_entropy" and task.classes not in (None, plan.scores.shape[1]):
+        scored = f"it still scores {plan.scores.shape[1]} classes, and the data has {task.classes}"
+        warnings.append(f"{scored}: only a last Gemm, MatMul or Conv can be replaced")
+    return Compiled(plan, step, test, optimizer, vocabularies, notes, warnings)
 
 
 def input_value(spec: InputSpec, shape: Shape, unfed: Collection[str] = ()) -> Value:

@@ -14,7 +14,7 @@ from ck import CkError
 from ck_model.data.cache import cached_arrays, new_array
 from ck_model.data.columns import chunks, find_first, format_shape
 from ck_model.data.dataset import Dataset, InputSpec, Misfit, Samples
-from ck_model.data.fitting import fit_sample, hold_out, matches, scale_pixels
+from ck_model.data.fitting import TEST_PARTS, fit_sample, hold_out, matches, scale_pixels
 from ck_model.data.options import DataOptions
 
 Arrays = dict[str, NDArray[Any]]
@@ -66,12 +66,12 @@ def _convert_archive(
     path: Path, archive: zipfile.ZipFile, inputs: Sequence[InputSpec], unpacked: Path, folder: Path
 ) -> None:
     present = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
-    has_test = "x_test" in present or "y_test" in present
+    test = next((end for end in TEST_PARTS if {f"x_{end}", f"y_{end}"} & {*present}), "")
 
     def unpack(stem: str) -> Arrays:
         return {
             name: _unpack(path, archive, name, unpacked / str(present.index(name)))
-            for name in _part_names(path, stem, present, has_test)
+            for name in _part_names(path, stem, present, test)
         }
 
     labels = unpack("y")
@@ -82,17 +82,17 @@ def _convert_archive(
         if index and spec.name in ("x", "y"):
             problem = f"the model's input '{spec.name}' cannot be read from {path}"
             raise Misfit(f"{problem}, where x is the first input and y the labels")
-        if index == 0 or {spec.name + end for end in ("", "_train", "_test")} & set(present):
+        if index == 0 or {spec.name + end for end in ("", "_train", f"_{test}")} & set(present):
             arrays = unpack(spec.name if index else "x")
             _check_sizes(path, arrays, labels)
             _write_input(path, arrays, spec, index == 0, folder / f"input{index}")
 
 
-def _part_names(path: Path, stem: str, present: Collection[str], has_test: bool) -> list[str]:
+def _part_names(path: Path, stem: str, present: Collection[str], test: str) -> list[str]:
     if stem in present and f"{stem}_train" in present:
         raise CkError(f"{path} has both {stem} and {stem}_train", hint="keep one of them")
     train = f"{stem}_train" if f"{stem}_train" in present else stem
-    names = [train, f"{stem}_test"] if has_test else [train]
+    names = [train, f"{stem}_{test}"] if test else [train]
     for name in names:
         if name not in present:
             raise CkError(

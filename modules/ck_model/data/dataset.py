@@ -77,6 +77,15 @@ def class_count(dataset: Dataset) -> int | None:
     return len(values) if is_complete else None
 
 
+def is_one_hot(labels: Column) -> bool:
+    """Whether each sample has a row of several labels, with one 1 among zeros."""
+    if len(labels.shape) != 2 or labels.shape[1] < 2:
+        return False
+    return not find_first(
+        labels, lambda rows: ((rows == 1).sum(1) != 1) | ((rows != 0).sum(1) != 1)
+    )
+
+
 def check_labels(dataset: Dataset, classes: int) -> None:
     """Refuse a label that is neither one of the model's classes nor masked."""
     for part in (dataset.train, dataset.test):
@@ -86,9 +95,12 @@ def check_labels(dataset: Dataset, classes: int) -> None:
             lambda labels: _is_outside(labels, MASKED, classes),
             f"the label is {{}}, but the model scores {classes} classes, from 0 to {classes - 1}",
         )
+        if find_first(part.labels, lambda chunk: chunk != MASKED) is None:
+            kind = "training" if part is dataset.train else "test"
+            raise CkError(
+                f"{part.locate(0)}: this and every other {kind} label is -1, which is masked"
+            )
     labels, first = dataset.train.labels, dataset.train.locate(0)
-    if find_first(labels, lambda chunk: chunk != MASKED) is None:
-        raise CkError(f"{first}: this and every other training label is -1, which is masked")
     if math.prod(labels.shape[1:]) == 1 and np.unique(_all_labels(dataset)).tolist() == [-1, 1]:
         problem = f"{first}: the labels are -1 and 1, but -1 masks a sample"
         raise CkError(problem, hint="number the classes 0 and 1")

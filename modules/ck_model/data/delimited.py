@@ -108,11 +108,17 @@ def _is_header(cells: Sequence[str], known_names: Sequence[str]) -> bool:
 def _find_separator(path: Path) -> tuple[str, list[Row]]:
     """The first separator that splits half of the first lines, and those lines."""
     lines = list(islice(_read_lines(path), SAMPLED_LINES))
-    for separator in SEPARATORS:
+    for separator in sorted(SEPARATORS, key=lambda mark: _breaks_quotes(lines, mark)):
         rows = list(_split(path, lines, separator))
         if rows and 2 * sum(len(cells) > 1 for _, cells in rows) >= len(rows):
             return separator, rows
     raise CkError(f"{path} is not a table with columns of features and a column of labels")
+
+
+def _breaks_quotes(lines: Sequence[str], separator: str) -> bool:
+    """Whether the first quoted cell is followed by something else."""
+    ends = (re.match(r'"(?:[^"]|"")*"(?!")([^\r\n])', line) for line in lines)
+    return next((end[1] != separator for end in ends if end), False)
 
 
 def _read_lines(path: Path) -> Iterator[str]:

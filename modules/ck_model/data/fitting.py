@@ -17,6 +17,9 @@ from ck_model.data.random import splitmix64
 # A part of the seed's random stream that the batches, weights and synthetic data do not reach.
 HOLD_OUT = 2**61
 
+TEST_PARTS = ("test", "val", "valid", "validation")
+"""The first of these names that a file or folder has is its test part."""
+
 
 def matches(shape: tuple[int, ...], spec: InputSpec) -> bool:
     """Whether the input takes a sample of exactly this shape."""
@@ -66,7 +69,7 @@ def scale_pixels(dataset: Dataset, path: Path, options: DataOptions) -> Dataset:
     shape = dataset.train.images.shape[1:]
     is_last = len(shape) == 3 and shape[0] not in CHANNEL_COUNTS and shape[2] in CHANNEL_COUNTS
     channels = shape[2 if is_last else 0] if len(shape) == 3 else 1
-    usual = IMAGENET if options.pretrained and channels == 3 else None
+    usual = options.own_scaling or (IMAGENET if options.pretrained and channels == 3 else None)
     if usual is None and not (options.mean and options.std):
         mean, deviation = pixel_statistics(dataset.train.images)
         if deviation == 0:

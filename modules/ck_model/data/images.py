@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from ck import CkError
 from ck_model.data.cache import cached_arrays, new_array
 from ck_model.data.dataset import Dataset, InputSpec, Misfit, Samples
-from ck_model.data.fitting import hold_out, scale_pixels
+from ck_model.data.fitting import TEST_PARTS, hold_out, scale_pixels
 from ck_model.data.folders import list_folder
 from ck_model.data.options import DataOptions
 from ck_model.data.preprocessing import ImageInput, image_input
 
-TEST_FOLDERS = ("test", "val", "valid", "validation")
 ANNOTATION_SUFFIXES = (".txt", ".md", ".json", ".xml", ".csv")
 MAX_THREADS = 8
 
@@ -54,8 +53,8 @@ def is_annotation(file: Path) -> bool:
 def _find_parts(folder: Path) -> list[Path]:
     """The folder of training classes, and that of test classes if there is one."""
     found = {path.name.lower(): path for path in list_folder(folder) if path.is_dir()}
-    tests = [found[name] for name in TEST_FOLDERS if name in found]
-    others = sorted(found.keys() - {"train", *TEST_FOLDERS})
+    tests = [found[name] for name in TEST_PARTS if name in found]
+    others = sorted(found.keys() - {"train", *TEST_PARTS})
     if "train" not in found or (others and not tests and not _has_only_folders(found["train"])):
         return [folder]  # A train is also a vehicle.
     if others:

@@ -4,11 +4,14 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 from ck import CkError
+from ck_model.data.preprocessing import Recipe
+
+NOT_OPTIONAL = "seed", "pretrained", "own_scaling", "only_tests"
 
 
 @dataclass(frozen=True)
 class DataOptions:
-    """How to read data. But for the last two, each is the flag of the same name."""
+    """How to read data. But for the last three, each is the flag of the same name."""
 
     seed: int = 0
     size: int | None = None
@@ -19,6 +22,8 @@ class DataOptions:
     std: str = ""
     pretrained: bool = False
     """Whether the model comes with trained weights, and so expects ImageNet's scaling."""
+    own_scaling: Recipe | None = None
+    """What the model was last trained with, if its file says."""
     only_tests: bool = False
     """Whether nothing is trained, so that data without a test part is tested whole."""
 
@@ -31,6 +36,6 @@ class DataOptions:
         """Refuse any other option, since it would have no effect on this kind of data."""
         for option in fields(self):
             is_given = getattr(self, option.name) != option.default
-            if is_given and option.name not in (*names, "seed", "pretrained", "only_tests"):
+            if is_given and option.name not in (*names, *NOT_OPTIONAL):
                 problem = f"--{option.name} has no effect on {path}, which holds {kind}"
                 raise CkError(problem, hint="leave it out")

@@ -82,4 +82,5 @@ def _read_idx(folder: Path, spec: InputSpec, options: DataOptions) -> Dataset:
         for part in (dataset.train, dataset.test)
     )
     dataset = replace(dataset, train=train, test=test)
-    return scale_pixels(dataset, folder, options) if options.mean or options.std else dataset
+    is_given = options.mean or options.std or options.own_scaling
+    return scale_pixels(dataset, folder, options) if is_given else dataset

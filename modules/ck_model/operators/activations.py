@@ -19,14 +19,14 @@ def relu(x: Value) -> Value:
 
 @operator("Clip")
 def clip(x: Value, min: Value | None = None, max: Value | None = None) -> Value:
-    """As in PyTorch's ReLU6, no gradient passes at the bounds themselves."""
+    """As in PyTorch, the gradient passes at the bounds themselves, unless this is ReLU6."""
     for bound in filter(None, (min, max)):
         if bound.size != 1 or (bound.array is not None and np.isnan(bound.array).any()):
             raise CkError("each bound must be one number")
-    y = x if min is None else x.apply("maximum", min)
-    y = y if max is None else y.apply("minimum", max)
-    if min is None or max is None or min.array is None or max.array is None:
-        return y
+    if min is None or max is None or not (min.is_all(0) and max.is_all(6)):
+        y = x if min is None else (x < min).where(min, x)
+        return y if max is None else (y > max).where(max, y)
+    y = x.apply("maximum", min).apply("minimum", max)
     return layer("clip", y, (x, min, max), lambda g, y, x, a, b: [((y > a) & (y < b)).where(g, 0)])
 
 
@@ -58,6 +58,14 @@ def parametric_relu(x: Value, slope: Value) -> Value:
 @operator("Elu")
 def elu(x: Value, *, alpha: float = 1.0) -> Value:
     return (x > 0).where(x, (x.apply("minimum", 0).apply("exp") - 1) * alpha)
+
+
+@operator("Selu")
+def selu(
+    x: Value, *, alpha: float = 1.6732631921768188, gamma: float = 1.0507009673118591
+) -> Value:
+    """ONNX's own definition would overflow in the branch that is not taken."""
+    return elu(x, alpha=alpha) * gamma
 
 
 @operator("Softplus")

@@ -18,12 +18,15 @@ def _moments(x: Value, axes: Sequence[int]) -> tuple[Value, Value]:
     """The mean and the variance.
 
     A whole batch is too large for the cache, so it is read only once. Its sums are of the distance
-    from one of its values, which keeps them from cancelling.
+    from the mean of a few samples' central values, which keeps them from cancelling.
     """
     if 0 not in axes:
         centre = mean(x, axes)
         return centre, mean((x - centre) ** 2, axes)
-    first = take(x, tuple(range(1 if axis in axes else n) for axis, n in enumerate(x.shape)))
+    few = [
+        range(n // 2, n // 2 + 1) if axis in axes else range(n) for axis, n in enumerate(x.shape)
+    ]
+    first = mean(take(x, (range(min(x.shape[0], 32)), *few[1:])), [0])
     offsets = x - first
     offset, squares = mean(offsets, axes), mean(offsets**2, axes)
     return first + offset, (squares - offset**2).apply("maximum", 0)
@@ -164,5 +167,5 @@ def local_response_normalization(
 def lp_normalization(x: Value, *, axis: int = -1, p: int = 2) -> Value:
     if p not in (1, 2):
         raise CkError(f"its p must be 1 or 2, not {p}")
-    norm = total(x.apply("abs") ** p, [axis]) ** (1 / p)
-    return x / norm.equals(0).where(1.0, norm)
+    sums = total(x.apply("abs") ** p, [axis])
+    return x / sums.equals(0).where(1.0, sums) ** (1 / p)

@@ -1,6 +1,6 @@
 """Reductions over axes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -33,8 +33,15 @@ def _log_sum_exp(x: Value, axes: Ints) -> Value:
     return total((x - top).apply("exp"), axes).apply("log") + top
 
 
+def _norm(x: Value, axes: Sequence[int]) -> Value:
+    """The Euclidean one. As in PyTorch, its gradient at zero is zero."""
+    squares = total(x * x, axes)
+    is_zero = squares.equals(0)
+    return is_zero.where(0, is_zero.where(1, squares).apply("sqrt"))
+
+
 _reduction("ReduceL1", lambda x, axes: total(x.apply("abs"), axes))
-_reduction("ReduceL2", lambda x, axes: total(x * x, axes).apply("sqrt"))
+_reduction("ReduceL2", _norm)
 _reduction("ReduceLogSum", lambda x, axes: total(x, axes).apply("log"))
 _reduction("ReduceLogSumExp", _log_sum_exp)
 _reduction("ReduceMax", largest)

@@ -9,8 +9,10 @@ from ck import CkError
 from ck_model.graph.indexing import gather_along
 from ck_model.graph.layers import Layer, layer
 from ck_model.graph.movement import Reshape, Transpose, move_axis, reshape, transpose
+from ck_model.graph.products import MatMul
 from ck_model.graph.reductions import largest, total
 from ck_model.graph.values import Gradients, Input, Shape, Value, constant, format_shape
+from ck_model.graph.windows import WindowPrimitive
 from ck_model.plans.plan import Loss
 
 LOSS_NODE = "_loss"
@@ -56,6 +58,9 @@ def choose_objective(
     is_one_each = label_shape is not None and math.prod(label_shape) == math.prod(sample)
     if kind is None and is_one_each:
         kind = "squared" if are_real and _before(output, "sigmoid") is None else "binary"
+    if kind == "binary" and (_before(output, "softmax") or _before(output, "log_softmax")):
+        hint = "label each sample with its class, or end the model before the softmax"
+        raise CkError("a binary loss cannot follow a softmax", hint=hint)
     if kind not in (None, "cross_entropy"):
         return Objective(kind, Value(Input("_labels"), (), (batch, *(sample or [1]))))
     if math.prod(sample) == 1:
@@ -69,9 +74,14 @@ def choose_objective(
 
 
 def _class_axis(output: Value, source: Value, label_shape: Shape | None) -> int:
-    """Tokens have their classes last, and images first, unless the labels say otherwise."""
+    """Tokens have their classes last, and images first, unless the labels say otherwise.
+
+    Where the two axes are equally long, the last layer says.
+    """
     axes = [axis for axis in range(1, output.rank) if output.shape[axis] > 1]
     candidates = (axes[-1], axes[0]) if source.dtype == "int" else (axes[0], axes[-1])
+    if output.shape[axes[0]] == output.shape[axes[-1]] and _feature_axis(output) == candidates[1]:
+        candidates = candidates[::-1]
     wanted = None if label_shape is None else [length for length in label_shape if length > 1]
     for axis in candidates:
         if wanted in (None, [output.shape[other] for other in axes if other != axis]):
@@ -81,6 +91,21 @@ def _class_axis(output: Value, source: Value, label_shape: Shape | None) -> int:
         f"a score for each class of each label: a sample has {format_shape(wanted or [1])}",
         hint="end the model with Flatten and Gemm, or give a label for each position",
     )
+
+
+def _feature_axis(value: Value) -> int | None:
+    """Where the columns of the product that a value comes from have ended up."""
+    kind = value.primitive
+    if isinstance(kind, MatMul | WindowPrimitive):
+        return value.rank - 1
+    source = next((item for item in value.inputs if item.size == value.size), None)
+    if source is None or (axis := _feature_axis(source)) is None:
+        return None
+    if isinstance(kind, Transpose):
+        return kind.order.index(axis)
+    extents = [_extent(value.shape, other) for other in range(value.rank)]
+    wanted = _extent(source.shape, axis)
+    return extents.index(wanted) if wanted in extents else None
 
 
 def class_scores(output: Value, axis: int) -> Value:

@@ -72,8 +72,11 @@ def load_weights(model: ModelProto, path: Path, *, keep_large_outside: bool = Fa
 
 
 def separate_weights(graph: GraphProto, folder: Path) -> None:
+    from_dynamo = any(_module_of(node) for node in graph.node)
+    if from_dynamo:
+        _share_aliased_statistics(graph)
     _copy_aliased_weights(graph)
-    _separate_merged_weights(graph, folder)
+    _separate_merged_weights(graph, folder, from_dynamo)
 
 
 def opset_of(imports: Iterable[onnx.OperatorSetIdProto]) -> int:
@@ -205,6 +208,16 @@ def nodes_in_training_mode(model: ModelProto) -> list[str]:
     ]
 
 
+def _share_aliased_statistics(graph: GraphProto) -> None:
+    """In the dynamo exporter's files, a layer's second call reads them through an Identity."""
+    originals: dict[str, str] = {}
+    for node in graph.node:
+        if node.op_type == "Identity" and len(node.input) == len(node.output) == 1:
+            originals[node.output[0]] = originals.get(node.input[0], node.input[0])
+        if node.op_type == "BatchNormalization":
+            node.input[3:] = [originals.get(name, name) for name in node.input[3:]]
+
+
 def _copy_aliased_weights(graph: GraphProto) -> None:
     """The TorchScript exporter writes a weight that equals another as an Identity of it."""
     weights = {tensor.name: tensor for tensor in graph.initializer if is_float(tensor)}
@@ -215,10 +228,9 @@ def _copy_aliased_weights(graph: GraphProto) -> None:
             graph.node.remove(node)
 
 
-def _separate_merged_weights(graph: GraphProto, folder: Path) -> None:
+def _separate_merged_weights(graph: GraphProto, folder: Path, from_dynamo: bool) -> None:
     """The dynamo exporter gives all layers one tensor for their fresh zeros, or ones."""
     weights = {tensor.name: tensor for tensor in graph.initializer if is_weight(tensor)}
-    from_dynamo = any(_module_of(node) for node in graph.node)
     readers = Counter(name for node in graph.node for name in node.input)
     shared = (name for name in weights if from_dynamo and readers[name] > 1)
     merged = {name for name in shared if _is_uniform(values_of(weights[name], folder))}

@@ -55,6 +55,16 @@ def scales_its_input(model: ModelProto) -> bool:
     return bool(note_of(model, SCALING_KEY))
 
 
+def own_scaling(model: ModelProto) -> Recipe | None:
+    """The one that `export_model` was given."""
+    nodes = (node for node in model.graph.node if node.op_type == "Constant")
+    found = {node.output[0]: node.attribute[0].t for node in nodes if node.attribute}
+    if not scales_its_input(model) or MEAN not in found or STD not in found:
+        return None
+    mean, std = (numpy_helper.to_array(found[name]).ravel().tolist() for name in (MEAN, STD))
+    return Recipe(mean, std)
+
+
 def remove_scaling(model: ModelProto) -> None:
     """Undo `export_model`'s scaling, since the samples of a training run are scaled already."""
     if not scales_its_input(model):

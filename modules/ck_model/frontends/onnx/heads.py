@@ -13,6 +13,7 @@ PASSING_OPS = (
     *("ReduceMean", "Relu", "Reshape", "Softmax", "Squeeze"),
 )
 """What may stand between the head and the output."""
+PRODUCTS = "Conv", "Gemm", "MatMul"
 
 
 class Head(NamedTuple):
@@ -36,9 +37,11 @@ def find_head(graph: GraphProto) -> Head | None:
     while node is not None and node.op_type in PASSING_OPS:
         shapes += node.input[1:] if node.op_type == "Reshape" else []
         if node.op_type == "Add":
+            if sum(name in makers and makers[name].op_type in PRODUCTS for name in node.input) > 1:
+                return None
             biases += [(stored[name], -1) for name in node.input if name in stored]
         node = makers.get(next((name for name in node.input if name not in stored), ""))
-    if node is None or node.op_type not in ("Conv", "Gemm", "MatMul"):
+    if node is None or node.op_type not in PRODUCTS:
         return None
     name, axis = node.input[1], _class_axis(node)
     if name in makers and makers[name].op_type == "Transpose":

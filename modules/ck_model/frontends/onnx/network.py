@@ -16,7 +16,7 @@ from ck_model.frontends.onnx import document
 from ck_model.frontends.onnx.batches import FixedBatch, check_samples_stay_apart
 from ck_model.frontends.onnx.converter import Converter, Scope, node_names
 from ck_model.frontends.onnx.document import LazyValues, live_nodes, values_of
-from ck_model.frontends.onnx.exporting import remove_scaling, scales_its_input
+from ck_model.frontends.onnx.exporting import own_scaling, remove_scaling, scales_its_input
 from ck_model.frontends.onnx.heads import find_head, replace_head
 from ck_model.frontends.onnx.support import check_bytes_are_cast, check_supported, listed
 from ck_model.frontends.onnx.weights import PRODUCT_OPS, choose_trained, weight_names
@@ -35,6 +35,7 @@ class OnnxNetwork:
         self.model: ModelProto = document.read_model(path)
         self.files = [path, *document.external_files(self.model, path)]
         self.scales_its_input = scales_its_input(self.model)
+        self.own_scaling = own_scaling(self.model)
         self.declared_inputs = document.inputs_of(self.model.graph)
 
     @cached_property
