@@ -476,3 +476,12 @@ def test_a_graph_with_external_data_trains_and_is_saved_as_onnx(shared_cli, mode
     onnx.checker.check_model(cli.home / "trained.onnx")
     (scores,) = ReferenceEvaluator(onnx.load(cli.home / "trained.onnx")).run(None, {"x": inputs})
     np.testing.assert_allclose(scores, reference.read(run.plan.scores), atol=1e-5)
+
+
+def test_a_pooling_far_larger_than_its_image_takes_the_whole_image(tmp_path):
+    """That is how transformers' EfficientNet ends."""
+    window = {"kernel_shape": [10**5] * 2, "strides": [10**5] * 2, "ceil_mode": 1}
+    for kind in "Average", "Max":
+        pools = op(f"{kind}Pool", "a", "b", **window), op(f"Global{kind}Pool", "a", "b")
+        plans = (imported(tmp_path, around(pool)).plan for pool in pools)
+        np.testing.assert_allclose(*(scores_of(p, initial_weights(p, 0)) for p in plans), 1e-6)

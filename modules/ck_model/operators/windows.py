@@ -189,6 +189,13 @@ def _pooling_axes(
     return axes
 
 
+def _trimmed(window: Window) -> Window:
+    """Without the last taps, if they are beyond the image for every result."""
+    axes = zip(window.kernel, window.image, window.pads, window.dilations, strict=True)
+    kernel = (min(taps, (side + pad - 1) // step + 1) for taps, side, pad, step in axes)
+    return replace(window, kernel=tuple(kernel))
+
+
 def _pooled_shape(x: Value, window: Window) -> Shape:
     return x.shape[0], *window.result, x.shape[1]
 
@@ -207,7 +214,7 @@ def max_pool(
 ) -> Value:
     axes = _pooling_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
     axes = [axis.rounded_up() for axis in axes] if ceil_mode else axes
-    window = _window(axes)
+    window = _trimmed(_window(axes))
     y = build(MaxPool(window), [_as_images(x.cast("float"))], _pooled_shape(x, window)).cast(
         x.dtype
     )
@@ -229,11 +236,12 @@ def average_pool(
     """A depthwise convolution with ones, over how many values each window has."""
     written = _pooling_axes(x, kernel_shape, strides, dilations, pads, auto_pad)
     axes = [axis.rounded_up() for axis in written] if ceil_mode else written
-    window, counted = _window(axes, x.shape[1]), _window(axes)
+    window, counted = _trimmed(_window(axes, x.shape[1])), _window(axes)
     if count_include_pad:
         sides = (1, *(axis.span + axis.room for axis in written))[-2:]
         counted = replace(counted, image=sides, pads=(0, 0))
-    counts = Conv(counted).compute(np.ones((1, *counted.image, 1)), np.ones((*window.kernel, 1, 1)))
+    counted = _trimmed(counted)
+    counts = Conv(counted).compute(np.ones((1, *counted.image, 1)), np.ones((*counted.kernel, 1, 1)))
     ones = constant(np.ones((*window.kernel, 1, x.shape[1])))
     y = build(Conv(window), (_as_images(x), ones), _pooled_shape(x, window)) / constant(counts)
     if axes != written:
