@@ -241,7 +241,9 @@ def average_pool(
         sides = (1, *(axis.span + axis.room for axis in written))[-2:]
         counted = replace(counted, image=sides, pads=(0, 0))
     counted = _trimmed(counted)
-    counts = Conv(counted).compute(np.ones((1, *counted.image, 1)), np.ones((*counted.kernel, 1, 1)))
+    counts = Conv(counted).compute(
+        np.ones((1, *counted.image, 1)), np.ones((*counted.kernel, 1, 1))
+    )
     ones = constant(np.ones((*window.kernel, 1, x.shape[1])))
     y = build(Conv(window), (_as_images(x), ones), _pooled_shape(x, window)) / constant(counts)
     if axes != written:

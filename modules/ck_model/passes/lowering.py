@@ -28,6 +28,7 @@ MAX_OUTPUTS = 3
 """An update stores a weight and two moments."""
 MAX_REPEATED_STEPS = 24
 """Up to here, computing a value again from one array costs less than writing and reading it."""
+SLOW_CODES = {"exp", "erf", "tanh", "log", "power", "sin", "cos"}
 
 
 class Memory:
@@ -81,7 +82,10 @@ class _Lowering:
         is_shared = value in self._uses.shared and (
             value in self._uses.needed or _is_costly(expression)
         )
-        if is_shared or value in self._uses.operands:
+        is_slow = value in self._uses.reread and any(
+            code in SLOW_CODES for code, _ in expression.steps
+        )
+        if is_shared or is_slow or value in self._uses.operands:
             self._store(value, self._uses.orders.get(value))
 
     def deliver(self, value: Value, port: Tensor) -> None:

@@ -22,6 +22,8 @@ class Uses:
     """Read from memory, by a product or another kernel that is not a map, or by the caller."""
     shared: set[Value] = field(default_factory=set)
     """Read by several kernels, or many times by one."""
+    reread: set[Value] = field(default_factory=set)
+    """Read by several kernels of one phase, so that storing it does not keep it for long."""
     needed: set[Value] = field(default_factory=set)
     """In memory anyway, as all or part of an operand, or read too often to be computed again."""
     orders: dict[Value, Shape] = field(default_factory=dict)
@@ -31,8 +33,12 @@ class Uses:
 def find_uses(graph: Graph) -> Uses:
     uses = Uses(in_order(graph.results, computed_from), {*graph.outputs}, needed={*graph.outputs})
     kernels: dict[Value, object] = {}
+    by_phase: dict[tuple[Value, str], object] = {}
 
     def read(value: Value, kernel: object) -> None:
+        phase = kernel.origin.phase if isinstance(kernel, Value) else "update"
+        if by_phase.setdefault((value, phase), kernel) is not kernel:
+            uses.reread.add(value)
         if kernels.setdefault(value, kernel) is not kernel:
             uses.shared.add(value)
 
