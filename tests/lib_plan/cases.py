@@ -14,7 +14,7 @@ from ck_model.plans.views import Tensor, View, dense_strides
 
 REDUCTIONS = {"float": ["add", "maximum"], "int": ["int_add", "int_maximum"]}
 GIVE_INTS = ("less", "less_equal", "equal", "to_int", "xor_shift")
-UNARY = ["abs", "floor", "round", "sqrt", "exp", "log", "tanh", "erf", "sin", "cos"]
+UNARY = ["abs", "floor", "round", "sqrt", "exp", "sigmoid", "log", "tanh", "erf", "sin", "cos"]
 UNARY += ["to_int", "to_float", "fraction"]
 ARITIES = {"multiply_add": 3, "select": 3} | dict.fromkeys(UNARY, 1)
 ODD_FLOATS = [0, 0.5, -0.5, 1, -1, 1.5, 2.5, 2**-20, 80, -80, 3e9, -3e9, np.inf, -np.inf, np.nan]

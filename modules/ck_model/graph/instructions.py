@@ -63,6 +63,7 @@ INSTRUCTIONS = {
     "round": Instruction(np.rint),
     "sqrt": Instruction(np.sqrt, lambda g, y, a: (g * 0.5 / y,)),
     "exp": Instruction(np.exp, lambda g, y, a: (g * y,)),
+    "sigmoid": Instruction(lambda a: 1 / (1 + np.exp(-a)), lambda g, y, a: (g * (y - y * y),)),
     "log": Instruction(np.log, lambda g, y, a: (g / a,)),
     "tanh": Instruction(np.tanh, lambda g, y, a: (g * (1 - y * y),)),
     "erf": Instruction(_erf, lambda g, y, a: (g * (-a * a).apply("exp") * (2 / math.pi**0.5),)),

@@ -32,7 +32,7 @@ def clip(x: Value, min: Value | None = None, max: Value | None = None) -> Value:
 
 @operator("Sigmoid")
 def sigmoid(x: Value) -> Value:
-    return layer("sigmoid", 1 / (1 + (-x).apply("exp")), [x], lambda g, y, x: [g * (y - y * y)])
+    return layer("sigmoid", x.apply("sigmoid"), [x])
 
 
 @operator("HardSigmoid")

@@ -154,7 +154,7 @@ def _count(counts: Value) -> Value:
 
 
 def _binary(gradient: Value, loss: Value, scores: Value, targets: Value) -> Gradients:
-    return [gradient * (1 / (1 + (-scores).apply("exp")) - targets)]
+    return [gradient * (scores.apply("sigmoid") - targets)]
 
 
 def _cross_entropy(scores: Value, labels: Value) -> Value:

@@ -28,7 +28,7 @@ MAX_OUTPUTS = 3
 """An update stores a weight and two moments."""
 MAX_REPEATED_STEPS = 24
 """Up to here, computing a value again from one array costs less than writing and reading it."""
-SLOW_CODES = {"exp", "erf", "tanh", "log", "power", "sin", "cos"}
+SLOW_CODES = {"exp", "sigmoid", "erf", "tanh", "log", "power", "sin", "cos"}
 
 
 class Memory:

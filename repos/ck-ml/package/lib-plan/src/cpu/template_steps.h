@@ -9,6 +9,7 @@
     X(maximum, 2, highest(a, b))                                                                   \
     X(minimum, 2, lowest(a, b))                                                                    \
     X(exp, 1, exponential(a))                                                                      \
+    X(sigmoid, 1, 1 / (1 + exponential(-a)))                                                       \
     X(erf, 1, error_function(a))                                                                   \
     X(tanh, 1, hyperbolic_tangent(a))                                                              \
     X(less, 2, (a < b) & 1)                                                                        \
