@@ -120,10 +120,17 @@ static void write_weights(const Plan *plan, const char *path) {
     fclose(file);
 }
 
+/* Products and windows may load the rest of a vector past an operand's end. */
+static size_t slack_of(const Operation *operation) {
+    const Kind kind = operation->kind;
+    return kind == KIND_MAP || kind == KIND_GATHER || kind == KIND_SCATTER ? 0 : CACHE_LINE_WORDS;
+}
+
 static void expose_operands(Word *arena, const Operation *operation) {
     for (int slot = 0; slot < operation->input_count + operation->output_count; slot++) {
         const Tensor *tensor = operation->inputs[slot].tensor;
-        ASAN_UNPOISON_MEMORY_REGION(arena + tensor->offset, tensor->size * sizeof(Word));
+        ASAN_UNPOISON_MEMORY_REGION(arena + tensor->offset,
+                                    (tensor->size + slack_of(operation)) * sizeof(Word));
     }
 }
 
@@ -136,10 +143,10 @@ static void run_fenced(Executor *executor, const Task *tasks, int count) {
     for (const Task *task = tasks; task < tasks + count; task += executor_run(executor, task)) {
         ASAN_POISON_MEMORY_REGION(block, bytes);
         ASAN_UNPOISON_MEMORY_REGION(host->memory + host->scratch,
-                                    task->scratch_words * sizeof(Word));
-        expose_operands(host->memory, task->operation);
-        if (task->fuses_follower)
-            expose_operands(host->memory, task->follower);
+                                    (task->scratch_words + slack_of(task->operation)) *
+                                        sizeof(Word));
+        for (int fused = 0; fused <= task->fused_count; fused++)
+            expose_operands(host->memory, task[fused].operation);
     }
     ASAN_UNPOISON_MEMORY_REGION(block, bytes);
 }
