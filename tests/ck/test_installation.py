@@ -23,7 +23,7 @@ def clone(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.full)])
 def test_the_main_job_runs_when_installed_from(route, clone, cli, tmp_path):
     pip, site = [sys.executable, "-m", "pip", "-q"], tmp_path / "sïte packages"
     source = f"git+{clone.as_uri()}"

@@ -132,6 +132,7 @@ def test_the_table_gives_units_and_only_the_rows_that_say_something(cli):
     assert re.search(r"total_execution_time +\S+ +s\nrepeat +2 *\nreturn_code +3 *\nFiles", rows)
 
 
+@pytest.mark.full
 def test_old_c_gives_the_hosts_output_under_the_emulator(cli, zig_cache):
     require("qemu-aarch64")
     cli.env |= zig_cache

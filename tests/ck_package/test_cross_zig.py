@@ -165,6 +165,7 @@ def test_an_archive_with_the_wrong_float_abi_is_caught(zig):
     assert "libfloats.a has the hard-float ABI" in failed.stderr
 
 
+@pytest.mark.full
 def test_a_script_gets_softfp_flags_translated_for_a_program(zig):
     text = f"""mkdir "$INSTALL_DIR/lib"; $CC {SOFTFP} -fPIC -c code.c
         $AR rcs "$INSTALL_DIR/lib/libhalf.a" code.o"""

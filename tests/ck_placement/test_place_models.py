@@ -31,6 +31,7 @@ def problem_of(plan, copies=4):
     return problem_from(plan, {"cpu": host, "opencl:0": device})
 
 
+@pytest.mark.full
 def test_a_placement_found_by_measuring_trains_to_the_same_loss(shared_cli, pocl):
     own = shared_cli.home / "placement.json"
     own.write_text("mine")
@@ -93,10 +94,11 @@ def test_an_operation_that_writes_part_of_a_tensor_needs_the_rest():
 
 def test_nodes_that_share_a_weight_share_a_group():
     plan = plan_of(bundled("mlp"), 4)
-    first = plan.operations[0]
+    at, other = [n for n, item in enumerate(plan.operations) if item.kind == "matmul"][:2]
+    first = plan.operations[at]
     tied = replace(plan, operations=(*plan.operations, replace(first, node="twin")))
     group_of = problem_of(tied).group_of
-    assert group_of[0] == group_of[-1] != group_of[2]
+    assert group_of[at] == group_of[-1] != group_of[other]
 
 
 def test_a_placement_with_another_loss_gets_no_timing():

@@ -172,6 +172,7 @@ def test_an_untidy_program_and_machine_lose_nothing(cli, far, network):
     assert own.exists()
 
 
+@pytest.mark.full
 def test_train_bench_runs_over_ssh_with_its_shared_library(cli, network):
     connect(cli, network, "ssh")
     options = ["run", "program:train-bench", "--steps=5", "--threads=1"]

@@ -53,6 +53,7 @@ def run_as_the_app(scenario, device):
     return subprocess.check_output(cmd.split(), cwd=work, text=True)
 
 
+@pytest.mark.full
 def test_a_bumped_scenario_is_built_served_run_and_ranked(cli, tmp_path):
     require("qemu-aarch64")
     template, live = f"{MODULE}:image-classification-template", f"{MODULE}:garments-v2"

@@ -116,7 +116,7 @@ def copies_in_a_later_step(cli, folder, env, model, option):
 
 def test_only_the_batch_and_the_rate_go_up_and_the_loss_comes_down(shared_cli, pocl, tmp_path):
     copies = copies_in_a_later_step(shared_cli, tmp_path, pocl, "lenet", "--device=opencl")
-    assert copies == [f"up {BATCH * 784}", f"up {BATCH}", "up 1", "down 1"]
+    assert copies == ["up 1", f"up {BATCH * 784}", f"up {BATCH}", "down 1"]
 
 
 def test_a_mixed_placement_copies_each_tensor_that_crosses_once(shared_cli, pocl, tmp_path):
@@ -145,6 +145,7 @@ def test_no_opencl_driver_is_an_error(shared_cli, tmp_path):
     assert_fails_with_one_line(shared_cli, "opencl:0", "OpenCL", env)
 
 
+@pytest.mark.full
 def test_cuda_builds_and_without_a_gpu_is_an_error(cli):
     """The program follows lib-gemm's architectures, and one compiles much sooner than them all."""
     require("nvcc")

@@ -63,6 +63,7 @@ def test_a_target_accuracy_ends_the_run_and_is_timed(shared_cli):
     assert "time_to_target_s" not in train(shared_cli, "--steps=3", "--target_accuracy=0.99")
 
 
+@pytest.mark.full
 def test_a_transformer_trains_on_android_as_on_the_host(shared_cli):
     require("qemu-aarch64")
     shared_cli.add("model:transformer", small_transformer())

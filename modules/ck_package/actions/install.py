@@ -152,7 +152,7 @@ def uninstall(
         force: Also delete the builds that depend on them.
 
     Example:
-        ck uninstall package:lib-gemm
+        ck uninstall package:lib-plan
     """
     registry, query = Registry(context), TagQuery.parse(tags)
     # An env outlives its package's entry, and can still be removed by that name.
