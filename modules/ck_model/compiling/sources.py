@@ -41,8 +41,5 @@ def open_onnx(graph: Path) -> "OnnxNetwork":
 
     with blaming(graph):
         network = OnnxNetwork(graph)
-        for file in network.files:
-            if not file.is_file():
-                raise CkError(f"its weights are in {file}, which is missing")
         _ = network.inputs
     return network

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ck import CkError, Context, Entry
+from ck import Context, Entry
 from ck_model.compiling.training import input_value
 from ck_model.engines.machine import count_cpus
 from ck_model.engines.ports import Array, Port
@@ -86,8 +86,6 @@ def onnx_model(context: Context, file: Path, engine: str) -> Model:
 
     with blaming(file):
         network = OnnxNetwork(file)
-        if missing := [path for path in network.files if not path.is_file()]:
-            raise CkError(f"its weights are in {missing[0]}, which is missing")
         ports = [*map(onnx_file.port_of, network.declared_inputs)]
         onnx_file.check_eval_mode(network.model, "export the model in eval mode")
 

@@ -34,6 +34,9 @@ class OnnxNetwork:
         self._path = path
         self.model: ModelProto = document.read_model(path)
         self.files = [path, *document.external_files(self.model, path)]
+        for file in self.files:
+            if not file.is_file():
+                raise CkError(f"its weights are in {file}, which is missing")
         self.scales_its_input = scales_its_input(self.model)
         self.own_scaling = own_scaling(self.model)
         self.declared_inputs = document.inputs_of(self.model.graph)

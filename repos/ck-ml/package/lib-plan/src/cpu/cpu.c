@@ -10,7 +10,7 @@
 /* Below the first, handing work to a thread costs more than doing it. Above the second, smaller
  * parts let a fast core take over from a slow one. */
 enum { MIN_PART_WORK = 16384, LARGE_PART_WORK = 1 << 20, MAX_PARTS_PER_THREAD = 4 };
-enum { HUGE_PAGE_BYTES = 1 << 21, MIN_HUGE_PAGES = 1 };
+enum { HUGE_PAGE_BYTES = 1 << 21 };
 
 const Vectors *cpu_vectors(void) {
 #ifdef __x86_64__
@@ -34,8 +34,7 @@ int count_parts(int64_t units, double work) {
 
 /* With calloc, a page that no operation touches takes no memory. */
 static void *allocate_aligned(void **block, size_t head, size_t bytes) {
-    size_t alignment = bytes >= MIN_HUGE_PAGES * HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES
-                                                                 : sizeof(Word[CACHE_LINE_WORDS]);
+    size_t alignment = bytes >= HUGE_PAGE_BYTES ? HUGE_PAGE_BYTES : sizeof(Word[CACHE_LINE_WORDS]);
     if (!(*block = calloc(head + bytes + alignment, 1)))
         fail("not enough memory for %zu MiB; try a smaller --batch_size", bytes >> 20);
     void *start = (void *)round_up((uintptr_t)*block + head, alignment);
